@@ -1,0 +1,3 @@
+from filebell.cli import main
+
+main()

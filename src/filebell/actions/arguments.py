@@ -1,0 +1,130 @@
+"""A command line with placeholders, filled in so that a name never becomes code or an option."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from posixpath import basename, splitext
+
+from filebell.errors import UsageError
+from filebell.model import Delivery
+
+FIELDS = ("path", "relpath", "name", "stem", "size", "event", "id", "watch", "local")
+PATHS = "{paths}"
+
+# ${name} is the shell's own.
+_PLACEHOLDER = re.compile(rf"(?<!\$)\{{({'|'.join(FIELDS)}|paths)\}}")
+_SHELL = r"(?:a|ba|da|z|k|mk|c|tc|fi)?sh|su|runuser|flock|script"
+# For each kind of program: its options that introduce code, and how that code reads a variable.
+_INTERPRETERS = [
+    (_SHELL, r"-[a-zA-Z]*c[a-zA-Z]*|--command(=.*)?", '"$FILEBELL_{}"'),
+    (r"(?:python|pypy)[\d.]*", r"-[bBdEiIOPqsSuv]*c.*", 'os.environ["FILEBELL_{}"]'),
+    (r"perl[\d.]*", r"-[a-zA-Z0-9]*[eE].*", "$ENV{{FILEBELL_{}}}"),
+    (r"ruby[\d.]*", r"-[a-z]*e.*", 'ENV["FILEBELL_{}"]'),
+    (r"node|nodejs|bun", r"-[ep]+|--(eval|print)(=.*)?", "process.env.FILEBELL_{}"),
+    (r"php[\d.]*", r"-r.*", 'getenv("FILEBELL_{}")'),
+    (r"Rscript|lua[\d.]*|osascript", r"-e.*", "the variable FILEBELL_{}"),
+    (r"pwsh|powershell", r"(?i:-c|-command)", "$env:FILEBELL_{}"),
+]
+_OPTIONS_WITH_A_VALUE = {"-o", "+o", "-O", "-W", "-X", "-u", "-s", "-g", "-w"}
+# These take the name of a user or a lock before their options.
+_TAKE_AN_OPERAND_FIRST = {"su", "runuser", "flock", "script"}
+
+
+class Arguments:
+    def __init__(self, command: Sequence[str], batch: int) -> None:
+        self._command = list(command)
+        self._filled = [bool(_PLACEHOLDER.search(argument)) for argument in command]
+        self.takes_many = PATHS in command
+        _refuse_code(command)
+        _check_batch(command, batch)
+
+    def fill(self, values: dict[str, str], paths: Sequence[str]) -> list[str]:
+        filled: list[str] = []
+        for argument, has_placeholder in zip(self._command, self._filled, strict=True):
+            if not has_placeholder:
+                filled.append(argument)
+            elif argument == PATHS:
+                filled += paths
+            else:
+                text = _PLACEHOLDER.sub(lambda found: values[found[1]], argument)
+                filled.append("./" + text if text[:1] == "-" and argument[0] != "-" else text)
+        return filled
+
+
+def values_of(delivery: Delivery, local: str) -> dict[str, str]:
+    relpath = delivery.relpath.rstrip("/")
+    name = basename(relpath)
+    return {
+        "path": delivery.path,
+        "relpath": relpath,
+        "name": name,
+        "stem": splitext(name)[0],
+        "size": str(delivery.size),
+        "event": delivery.kind,
+        "id": delivery.id,
+        "watch": delivery.origin.watch,
+        "local": local,
+        "attempt": str(delivery.attempt),
+    }
+
+
+def _check_batch(command: Sequence[str], batch: int) -> None:
+    for argument in command:
+        for field in _PLACEHOLDER.findall(argument):
+            if field == "paths" and argument != PATHS:
+                raise UsageError(f"{PATHS} is inside {argument!r}", "Give it as a whole argument.")
+            if batch > 1 and field not in ("paths", "watch"):
+                raise UsageError(
+                    f"{{{field}}} is for one file, and --batch gives many", f"Use {PATHS}."
+                )
+    if batch > 1 and PATHS not in command:
+        raise UsageError("with --batch, the command would not get its files", f"Add {PATHS} to it.")
+
+
+def _refuse_code(command: Sequence[str]) -> None:
+    if found := _PLACEHOLDER.search(command[0]):
+        raise UsageError(
+            f"{found[0]} is in the name of the program, {command[0]!r}",
+            "Give the program and each argument as separate words, like: -- ./load.py {path}",
+        )
+    for script, spelling in _scripts(command):
+        if found := _PLACEHOLDER.search(script):
+            hint = f"Write {spelling.format(found[1].upper())} instead."
+            if found[0] == PATHS:
+                hint = """Pass them after it instead: sh -c 'load "$@"' sh {paths}"""
+            raise UsageError(f"{found[0]} inside script text would run a file's name as code", hint)
+
+
+def _scripts(command: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The arguments that are code. A program may stand anywhere, as after env, sudo or timeout."""
+    for place, argument in enumerate(command):
+        program, rest = os.path.basename(argument), command[place + 1 :]
+        if program == "ssh":  # The far side joins its arguments and gives them to a shell.
+            yield from ((word, "a script that quotes $FILEBELL_{} for ssh") for word in rest)
+        elif re.fullmatch(r"[gmn]?awk", program) and "-f" not in rest:
+            operands = _operands(rest, with_a_value={"-v", "-F"})
+            yield next(operands, ""), 'ENVIRON["FILEBELL_{}"]'
+        for names, options, spelling in _INTERPRETERS:
+            if re.fullmatch(names, program):
+                yield from ((code, spelling) for code in _code(program, rest, options))
+
+
+def _code(program: str, arguments: Sequence[str], code_option: str) -> Iterator[str]:
+    for place, argument in enumerate(arguments):
+        if re.fullmatch(code_option, argument, re.DOTALL):
+            rest = arguments[place + 1 :]
+            yield argument
+            if program in ("pwsh", "powershell"):
+                yield from rest
+            elif re.fullmatch(r"-[\w-]+", argument):
+                yield next(_operands(rest, _OPTIONS_WITH_A_VALUE), "")
+        elif argument[:1] not in "-+" and program not in _TAKE_AN_OPERAND_FIRST:
+            before = arguments[place - 1] if place else ""
+            if before not in _OPTIONS_WITH_A_VALUE and not re.fullmatch(r"-[a-z]+o|-e", before):
+                return
+
+
+def _operands(arguments: Sequence[str], with_a_value: set[str]) -> Iterator[str]:
+    for before, argument in zip(("", *arguments), arguments, strict=False):
+        if argument[:1] != "-" and before not in with_a_value:
+            yield argument

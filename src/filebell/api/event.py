@@ -1,0 +1,110 @@
+"""The event that Python code is given."""
+
+import posixpath
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, BinaryIO
+
+from filebell.actions import payload
+from filebell.actions.base import DONE, Outcome
+from filebell.actions.handover import Handover
+from filebell.errors import FilebellError
+from filebell.model import Delivery
+from filebell.text import utc
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """One file of a folder unit."""
+
+    path: str
+    relpath: str
+    name: str
+    size: int
+    modified: datetime
+
+
+class Event:
+    """One version of one file. Names hold any bytes, as `os.listdir` gives them."""
+
+    __slots__ = ("_delivery", "_handover", "attempt")
+
+    def __init__(self, delivery: Delivery, handover: Handover) -> None:
+        self._delivery, self._handover = delivery, handover
+        self.attempt = delivery.attempt
+        """1 at first, and higher when the same event comes again."""
+
+    @property
+    def id(self) -> str:
+        return self._delivery.id
+
+    @property
+    def watch(self) -> str:
+        return self._delivery.origin.watch
+
+    @property
+    def event(self) -> str:
+        """`created`, `modified` or `deleted`."""
+        return self._delivery.kind
+
+    @property
+    def path(self) -> str:
+        return self._delivery.path
+
+    @property
+    def relpath(self) -> str:
+        return self._delivery.relpath.rstrip("/")
+
+    @property
+    def name(self) -> str:
+        return self.relpath.rpartition("/")[2]
+
+    @property
+    def size(self) -> int:
+        return self._delivery.size
+
+    @property
+    def modified(self) -> datetime:
+        return utc(self._delivery.modified // 1_000_000)
+
+    @property
+    def detected(self) -> datetime:
+        return utc(self._delivery.detected)
+
+    @property
+    def files(self) -> list[File] | None:
+        """The files of a folder unit, or None for a single file."""
+        if not self._delivery.relpath.endswith("/"):
+            return None
+        return [
+            File(path, relpath, posixpath.basename(relpath), size, utc(modified // 1_000_000))
+            for path, relpath, size, modified in payload.members(self._delivery)
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `filebell watch` prints as JSON."""
+        return payload.to_dict(self._delivery)
+
+    def open(self, file: File | None = None) -> BinaryIO:
+        """Opens the file for reading, or one of `files`."""
+        delivery = self._delivery
+        if file is None and delivery.relpath.endswith("/"):
+            raise IsADirectoryError(f"{self.path} is a folder: pass one of event.files to open()")
+        below = file.relpath[len(self.relpath) :] if file else ""
+        return self._handover.site.sources[delivery.origin.root_id].open(delivery.place + below)
+
+    def done(self) -> None:
+        """Counts the event as handled now, so that leaving the loop does not repeat it."""
+        self._handover.settle(self._delivery, DONE)
+
+    def fail(self, why: object = "") -> None:
+        """Counts the event as failed. `retries` and `failed_to` apply, and `explain` says why."""
+        outcome = Outcome("failed", "event.fail()", str(why)[-4096:])
+        if not self._handover.settle(self._delivery, outcome):
+            raise FilebellError(
+                f"the event for {self.relpath} is already settled",
+                "Call fail() before done(), and before the loop asks for the next event.",
+            )
+
+    def __repr__(self) -> str:
+        return f"<Event {self.id} {self.event} {self.path!r} attempt={self.attempt}>"

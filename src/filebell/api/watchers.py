@@ -1,0 +1,80 @@
+"""The iterators that `watch` and `awatch` return.
+
+They are not generators, so that leaving a loop stops the watch at once, also under asyncio.
+"""
+
+import asyncio
+import threading
+import weakref
+from contextlib import suppress
+from typing import Self
+
+from filebell.api.event import Event
+from filebell.api.session import Session
+
+
+class _Base:
+    def __init__(self, session: Session) -> None:
+        self._session, self._handover = session, session.handover
+        self._finalizer = weakref.finalize(self, session.close)
+
+    def close(self) -> None:
+        """Stops the watch. An event that is neither done nor failed will come again."""
+        self._finalizer()
+
+
+class Watcher(_Base):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._arrival = threading.Event()
+        self._wake = self._arrival.set
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Event:
+        while not (delivery := self._handover.take(self._wake)):
+            self._arrival.wait()
+            self._arrival.clear()
+            if self._handover.ended:
+                self._session.raise_error()
+                raise StopIteration
+        return Event(delivery, self._handover)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncWatcher(_Base):
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        loop, arrival = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(arrival.set)
+
+        while not (delivery := self._handover.take(wake)):
+            await arrival.wait()
+            arrival.clear()
+            if self._handover.ended:
+                self._session.raise_error()
+                raise StopAsyncIteration
+        return Event(delivery, self._handover)
+
+    async def aclose(self) -> None:
+        await asyncio.to_thread(self.close)
+
+    async def __aenter__(self) -> Self:
+        """Returns once no file can be missed."""
+        await asyncio.shield(asyncio.wrap_future(self._session.watching))
+        self._session.raise_error()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

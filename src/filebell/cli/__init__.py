@@ -1,0 +1,63 @@
+"""The `filebell` command. Each subcommand is a module, imported only when it is used."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from filebell import __version__
+from filebell.errors import FilebellError
+from filebell.text import inert
+
+_COMMANDS = ("watch", "status", "log", "explain", "retry", "replay", "completion")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"filebell.cli.{cmd_name}").command
+        return command
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="""\b
+Example:
+  filebell watch inbox --match '*.csv' --move-to done -- ./load.py {path}
+
+State is kept in FILEBELL_HOME, by default this user's state folder.""",
+)
+@click.version_option(__version__, "-V", "--version", message="filebell %(version)s")
+def filebell() -> None:
+    """Acts once on each complete file that arrives in a folder."""
+
+
+def main() -> None:
+    try:
+        code = filebell.main(prog_name="filebell", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        code = error.exit_code
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "filebell"
+        code = _fail(f"{error.format_message()} See `{command} --help`.", error.exit_code)
+    except FilebellError as error:
+        code = _fail(str(error), error.exit_code)
+    except click.Abort:
+        code = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    sys.exit(code)
+
+
+def _fail(message: str, code: int) -> int:
+    click.echo(f"filebell: {inert(message)}", err=True)
+    return code

@@ -1,0 +1,1 @@
+"""Definitions, and the parsers of the values in them."""

@@ -1,0 +1,1 @@
+"""Selection and readiness: pure functions, with the time passed in and no I/O."""

@@ -1,0 +1,87 @@
+"""The files that have not fired yet, and when each is next worth a look."""
+
+import heapq
+import math
+from collections import deque
+from collections.abc import Iterable
+
+from filebell.detect.readiness import Sighting
+
+_QUEUED = -1.0
+_TICKS_A_SECOND = 100
+
+
+class Agenda:
+    def __init__(self) -> None:
+        self.files: dict[str, Sighting] = {}
+        self._queue: deque[Sighting] = deque()
+        # Files due in one tick share a timer, and later a commit.
+        self._ticks: list[float] = []
+        self._by_tick: dict[float, list[Sighting]] = {}
+        self._by_companion: dict[str, set[str]] = {}
+        self._companions: dict[str, list[str]] = {}
+
+    def add(self, files: Iterable[Sighting]) -> None:
+        for file in files:
+            file.due = _QUEUED
+            self.files[file.path] = file
+            self._queue.append(file)
+
+    def wake(self, file: Sighting) -> None:
+        if file.due != _QUEUED:
+            file.due = _QUEUED
+            self._queue.append(file)
+
+    def wake_path(self, path: str) -> None:
+        if file := self.files.get(path):
+            self.wake(file)
+
+    def wake_for_companions(self, paths: Iterable[str]) -> None:
+        if self._by_companion:
+            for companion in self._by_companion.keys() & paths:
+                for path in self._by_companion[companion]:
+                    self.wake_path(path)
+
+    def put_off(self, file: Sighting, until: float, companions: list[str]) -> None:
+        """Until a time, or until there is news of one of its companions."""
+        if companions and companions != self._companions.get(file.path):
+            self._unlink(file.path)
+            self._companions[file.path] = companions
+            for companion in companions:
+                self._by_companion.setdefault(companion, set()).add(file.path)
+        if until == math.inf or file.due == _QUEUED:
+            return
+        file.due = tick = math.ceil(until * _TICKS_A_SECOND) / _TICKS_A_SECOND
+        if tick not in self._by_tick:
+            heapq.heappush(self._ticks, tick)
+        self._by_tick.setdefault(tick, []).append(file)
+
+    def remove(self, files: Iterable[Sighting]) -> None:
+        for file in files:
+            del self.files[file.path]
+            file.due = math.inf
+            if self._companions:
+                self._unlink(file.path)
+
+    def _unlink(self, path: str) -> None:
+        for companion in self._companions.pop(path, ()):
+            if waiting := self._by_companion.get(companion):
+                waiting.discard(path)
+                if not waiting:
+                    del self._by_companion[companion]
+
+    def next_time(self) -> float:
+        return -math.inf if self._queue else self._ticks[0] if self._ticks else math.inf
+
+    def take(self, now: float, limit: int) -> list[Sighting]:
+        while self._ticks and self._ticks[0] <= now:
+            tick = heapq.heappop(self._ticks)
+            for file in self._by_tick.pop(tick):
+                if file.due == tick:
+                    self.wake(file)
+        queue, taken = self._queue, []
+        for _ in range(min(limit, len(queue))):
+            if (file := queue.popleft()).due == _QUEUED:
+                file.due = math.inf
+                taken.append(file)
+        return taken

@@ -1,0 +1,85 @@
+"""Moves or deletes one file, only if it is still the version that was handled.
+
+A sender may replace or reopen the file at any moment. So it is first renamed to a name that no
+sender knows, checked again there, and only then moved or deleted. That name comes from the event's
+id, so an event in the state `moving` is also the record of a claim that a crash may have left.
+"""
+
+import errno
+import posixpath
+
+from filebell.engine.root import Root
+from filebell.model import MOVED_BY_US, SCRATCH_PREFIX, Entry
+from filebell.sources import transfer
+
+
+class Claim:
+    def __init__(self, root: Root, place: str, path: str, event_id: str) -> None:
+        """The file is at `place` now, and is known to the watch as `path`."""
+        self._root, self._source = root, root.source
+        self._place, self._path, self._event_id = place, path, event_id
+        name = f"{SCRATCH_PREFIX}{event_id}.claim"
+        self._name = posixpath.join(posixpath.dirname(place), name)
+
+    async def is_held(self) -> bool:
+        return await self._source.exists(self._name)
+
+    async def take(self) -> None:
+        await self._source.rename(self._place, self._name)
+
+    async def look(self) -> Entry | None:
+        look = await self._root.view.probe_at(self._name, self._path)
+        if isinstance(look, OSError):
+            raise look
+        return look
+
+    def is_version(self, claimed: Entry, version: bytes, fingerprint: bytes) -> bool:
+        same = self._root.view.same(version, fingerprint, claimed, MOVED_BY_US)
+        return same and claimed.writer != "open"
+
+    async def give_back(self) -> str:
+        """Under a suffixed name if its own has been taken. Returns the name."""
+        return await transfer.rename_beside(self._source, self._name, self._place, self._event_id)
+
+    async def delete(self, claimed: Entry | None) -> None:
+        if claimed and not claimed.members:
+            await self._source.remove(claimed)
+            return
+        files = await transfer.list_files(self._source, self._name + "/")
+        is_companion = self._root.view.selector.is_companion
+        companions = [file for file in files if is_companion(file.path)]
+        await self._clear_folder([*(claimed.members if claimed else ()), *companions])
+
+    async def move(self, claimed: Entry, target: str, resumed: bool) -> str:
+        """Returns where the file is now. Raises `transfer.Changed` if it must be given back."""
+        try:
+            return await transfer.rename_beside(self._source, self._name, target, self._event_id)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+        files = [claimed]
+        if claimed.members:
+            files = await transfer.list_files(self._source, self._name + "/")
+
+        async def unchanged() -> bool:
+            look = await self.look()
+            return look is not None and look.version == claimed.version and look.writer != "open"
+
+        name = await transfer.copy(
+            self._source,
+            {file.path[len(self._name) :]: file for file in files},
+            self._source,
+            target,
+            self._event_id,
+            resumed=resumed,
+            unchanged=unchanged,
+        )
+        await (self._clear_folder(files) if claimed.members else self._source.remove(claimed))
+        return name
+
+    async def _clear_folder(self, files: list[Entry]) -> None:
+        for file in files:
+            await self._source.remove(file)
+        await self._source.remove_empty_folders(self._name)
+        if await self.is_held():  # What was never handled is not ours to delete.
+            await self.give_back()

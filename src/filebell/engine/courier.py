@@ -1,0 +1,192 @@
+"""Starts each due event's action when there is room, and records how it ended."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+
+from filebell.actions.base import DONE, INTERRUPTED, Action, Outcome, Report
+from filebell.config.definitions import Effort
+from filebell.engine.lane import Lane, Picked, Reservations
+from filebell.engine.outcomes import NO_ACTION, Endings, Outcomes
+from filebell.engine.screening import screen
+from filebell.engine.shift import Shift
+from filebell.ledger import outbox, states
+from filebell.ledger.query import Transaction
+from filebell.model import Delivery
+
+# A probe this recent still stands when an action starts.
+_FRESH = 0.1
+_BULK = 1000
+
+
+class _Nothing(Action):
+    """Takes the events that have no action left to run, or none chosen yet."""
+
+    async def run(self, deliveries: Sequence[Delivery], report: Report) -> None:
+        report(deliveries, DONE)
+
+
+class _ActionLane(Lane):
+    def __init__(self, shift: Shift, action: Action) -> None:
+        super().__init__(shift, states.DUE, action.key)
+        self.action = action
+        self.running = 0  # A run counts until its ending is on disk, which bounds the repeats.
+        self.ended = 0
+
+    def room(self, ended: int = 0) -> int:
+        return (self.action.effort.jobs - self.running + ended) * self.action.room()
+
+
+class Courier:
+    def __init__(
+        self,
+        shift: Shift,
+        actions: Sequence[Action],
+        moves: dict[str, Lane],
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        self._shift, self._moves, self._tasks = shift, moves, tasks
+        self._outcomes = Outcomes(shift, actions)
+        nothing = _Nothing(NO_ACTION, Effort(), default_batch=_BULK)
+        self._lanes = {a.key: _ActionLane(shift, a) for a in (*actions, nothing)}
+        self.first_actions = {
+            str(kind): self._outcomes.next_action(kind, "") for kind in shift.watch.events
+        }
+        self.alarm = shift.courier_alarm
+        self.paused = True
+        self.runs: set[asyncio.Task[None]] = set()
+        self._turned = asyncio.Event()
+
+    @property
+    def is_working(self) -> bool:
+        return any(lane.running for lane in self._lanes.values())
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.is_working and all(lane.is_empty for lane in self._lanes.values())
+
+    async def reload(self) -> None:
+        """Takes up events that an earlier run or another process made due."""
+        async with self._shift.turn:
+            watch_id = self._shift.watch_id
+            await self._shift.books.write(outbox.route, watch_id, self._outcomes.next_action)
+            for lane in self._lanes.values():
+                lane.backlog = True
+        self.alarm.ring()
+
+    def start_at_once(self, deliveries: Sequence[Delivery]) -> None:
+        """Marks as running the new events that nothing is ahead of, which saves a commit."""
+        if self.paused:
+            return
+        room = {key: 0 if lane.backlog else lane.room() for key, lane in self._lanes.items()}
+        for delivery in deliveries:
+            if room[delivery.action]:
+                room[delivery.action] -= 1
+                delivery.state, delivery.attempt = states.RUNNING, 1
+
+    def receive(self, deliveries: Sequence[Delivery], probed_at: float) -> None:
+        """Takes over events that have just been committed."""
+        fresh = self._shift.clock.now() - probed_at < _FRESH
+        for key, lane in self._lanes.items():
+            own = [delivery for delivery in deliveries if delivery.action == key]
+            started = [delivery for delivery in own if delivery.attempt]
+            self._launch(lane, started, fresh)
+            if len(started) < len(own):
+                lane.backlog = True
+                self.alarm.ring()
+
+    async def catch_up(self) -> None:
+        """Gives an action that takes events in bulk a moment to be free for the next lot."""
+        lane = self._lanes[self.first_actions.get("created", NO_ACTION)]
+        if lane.action.batch >= _BULK and (lane.running or lane.backlog) and not self.paused:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_FRESH / 2):
+                    while lane.running or lane.backlog or not lane.room():
+                        self._turned.clear()
+                        await self._turned.wait()
+
+    async def run(self) -> None:
+        clock = self._shift.clock
+        while True:
+            await self.turn()
+            self._turned.set()
+            if self._shift.once or self._shift.stopping:
+                self._shift.progress.ring()
+            times = [lane.next_time for lane in self._open_lanes({})]
+            await self.alarm.wait(min(times, default=math.inf) - clock.now())
+
+    def _open_lanes(self, ended: dict[_ActionLane, int]) -> list[_ActionLane]:
+        if self.paused or all(root.problem for root in self._shift.roots.values()):
+            return []
+        return [lane for lane in self._lanes.values() if lane.room(ended.get(lane, 0))]
+
+    async def turn(self) -> None:
+        """One commit records every attempt that has ended, and claims what can start."""
+        shift = self._shift
+        async with shift.turn:
+            endings, self._outcomes.endings = self._outcomes.endings, Endings()
+            ended = {lane: lane.ended for lane in self._lanes.values() if lane.ended}
+            released = endings.finished + endings.advanced
+            for delivery in endings.advanced:
+                if delivery.state == states.DUE:
+                    self._lanes[delivery.action].expect(delivery.due_at)
+            now = shift.clock.now()
+            asking = [lane for lane in self._open_lanes(ended) if lane.has_work(now)]
+
+            def work(tx: Transaction) -> list[Picked]:
+                endings.store(tx, shift.clock.wall())
+                freed = {(d.origin.root_id, d.relpath) for d in released} if asking else set()
+                reserve = Reservations(shift, freed)
+                picks = [ln.pick(tx, ln.room(ended.get(ln, 0)), now, reserve) for ln in asking]
+                for picked in picks:
+                    outbox.start(tx, picked.deliveries)
+                return picks
+
+            picks = await shift.books.write(work) if released or asking else []
+            for lane, count in ended.items():
+                lane.running -= count
+                lane.ended -= count
+            shift.release(released)
+            for delivery in endings.advanced:
+                if move := self._moves.get(delivery.state):
+                    move.expect(delivery.due_at)
+            if any(not move.is_empty for move in self._moves.values()):
+                shift.mover_alarm.ring()
+            for lane, picked in zip(asking, picks, strict=True):
+                lane.note(picked)
+                for delivery in picked.deliveries:
+                    delivery.state, delivery.attempt = states.RUNNING, delivery.attempt + 1
+                self._launch(lane, picked.deliveries, fresh=False)
+
+    def _launch(self, lane: _ActionLane, deliveries: list[Delivery], fresh: bool) -> None:
+        if not deliveries:
+            return
+        self._shift.reserve(deliveries)
+        size = lane.action.room() or len(deliveries)
+        for start in range(0, len(deliveries), size):
+            lane.running += 1
+            run = self._tasks.create_task(self._run(lane, deliveries[start : start + size], fresh))
+            self.runs.add(run)
+            run.add_done_callback(self.runs.discard)
+
+    async def _run(self, lane: _ActionLane, deliveries: list[Delivery], fresh: bool) -> None:
+        reported: list[Delivery] = []
+
+        def report(some: Sequence[Delivery], outcome: Outcome) -> None:
+            if some:
+                reported.extend(some)
+                self._outcomes.conclude(lane.action, some, outcome)
+                self.alarm.ring()
+
+        try:
+            if not fresh and lane.action.key:
+                deliveries = await screen(self._shift, deliveries, self._outcomes)
+            if deliveries:
+                await lane.action.run(deliveries, report)
+        finally:
+            if len(reported) < len(deliveries):
+                told = set(map(id, reported))
+                report([d for d in deliveries if id(d) not in told], INTERRUPTED)
+            lane.ended += 1
+            self.alarm.ring()

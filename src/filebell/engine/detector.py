@@ -1,0 +1,258 @@
+"""The loop for one root: when to list it, and what each listing means."""
+
+import asyncio
+import math
+from contextlib import aclosing
+
+from filebell.engine.comparison import Comparison, Difference
+from filebell.engine.courier import Courier
+from filebell.engine.root import Root
+from filebell.engine.shift import Shift
+from filebell.engine.tracker import CHUNK, Tracker
+from filebell.engine.views import Files
+from filebell.errors import Unavailable
+from filebell.ledger import watches
+from filebell.log import log
+from filebell.model import Entry
+from filebell.sources.transfer import Everything
+
+# A backlog is put in order of age this many files at a time, which bounds its memory.
+_SORTED_AT_ONCE = 250_000
+# Where the kernel tells of changes, a listing is only a net, and gets this share of a core.
+_NET_SHARE = 1 / 400
+_SOONEST_NET = 60.0
+_HEALTH_CHECK = 2.0
+
+
+class Detector:
+    def __init__(
+        self, shift: Shift, root: Root, courier: Courier, skip_before: float | None
+    ) -> None:
+        """With `skip_before`, the first listing records what is older than that, with no event."""
+        self._shift, self._root, self._clock = shift, root, shift.clock
+        self._skip_before = skip_before
+        self.tracker = Tracker(shift, root, courier)
+        self.tried = asyncio.Event()  # The first listing has ended, well or not.
+        self.last_listing: float | None = None
+        self.unreadable: dict[str, str] = {}
+        self._next_listing = self._next_check = -math.inf
+        self._listed_at = -math.inf
+        self._said_polled: str | None = None
+        self._at_work, self._ended = True, False
+
+    async def run(self) -> None:
+        root, tracker, now = self._root, self.tracker, self._clock.now
+        while True:
+            self._at_work = True
+            try:
+                await self._turn()
+            except Unavailable as error:
+                root.fail(error)
+            self._at_work = False
+            if self._is_past_deadline():
+                return
+            self.tried.set()
+            if self._shift.once:
+                self._shift.progress.ring()
+            wake = min(self._next_check, max(self._shift.deadline, now() + 0.05))
+            if not root.problem:
+                wake = min(wake, self._listing_time(), root.agenda.next_time())
+                wake = -math.inf if tracker.new_folders else wake
+            await root.alarm.wait(wake - now())
+
+    def _is_past_deadline(self) -> bool:
+        """The deadline ends the wait for files to become ready, not the work on those that are."""
+        now, verifier = self._clock.now(), self.tracker.examiner.verifier
+        if now < self._shift.deadline or (verifier and verifier.busy):
+            return False
+        self._ended = not self.tracker.has_listed_files()
+        return self._ended
+
+    def is_finished(self) -> bool:
+        """With --once: whether nothing more is to be expected from this root."""
+        if self._at_work:
+            return False
+        if self._ended or self._root.problem:
+            return True
+        tracker, deletions = self.tracker, "deleted" in self._shift.watch.events
+        if deletions and (tracker.departures.undecided or tracker.wants_listing):
+            return False
+        return not tracker.new_folders and not tracker.may_fire_by(self._shift.deadline)
+
+    async def _turn(self) -> None:
+        root, tracker = self._root, self.tracker
+        if self._clock.now() >= self._next_check:
+            pause = self._shift.watch.interval
+            # A failed listing is tried again at the next poll; only a disk is asked more often.
+            pause = min(pause, _HEALTH_CHECK) if root.source.traits.has_change_times else pause
+            self._next_check = self._clock.now() + pause
+            if await root.check() and root.problem:
+                await self._list("")
+        await tracker.absorb()
+        if root.problem:
+            return
+        if "" in tracker.new_folders or self._clock.now() >= self._listing_time():
+            await self._list("")
+        for folder in _outermost(tracker.new_folders):
+            await self._list(folder)
+        await tracker.step()
+
+    def _listing_time(self) -> float:
+        interval = self._shift.watch.interval
+        if self._root.source.why_polled:
+            return min(self._next_listing, self._listed_at + interval)
+        if self.tracker.wants_listing or self.tracker.departures.undecided:
+            soon = min(interval, max(0.5, self.tracker.examiner.rules.usual_settle / 2))
+            return min(self._next_listing, self._listed_at + soon)
+        return self._next_listing
+
+    async def _list(self, folder: str) -> None:
+        root, tracker, started = self._root, self.tracker, self._clock.now()
+        if not folder:
+            tracker.new_folders.clear()
+            if not await root.check():
+                return
+            tracker.wants_listing, tracker.departures.undecided = False, 0
+            tracker.refresh_rules()
+        if folder and root.view.has_units:
+            # The unit has been heard of already. This only puts its new folders under watch.
+            async for _ in root.source.scan(folder, _FoldersOnly(root.view)):
+                pass
+            return
+        if self._skip_before is not None:
+            await self._skip_existing(self._skip_before)
+        unreadable = await self._compare(folder)
+        self._note_unreadable(folder, unreadable)
+        if folder:
+            return
+        if self.last_listing is None:
+            await self._shift.books.write(watches.mark_scanned, root.origin.root_id)
+        if root.problem:
+            root.recover()
+            self._shift.courier_alarm.ring()
+        tracker.takes_new_files = not self._shift.once
+        self.tried.set()
+        self._listed_at, self.last_listing = self._clock.now(), self._clock.wall()
+        net = max(_SOONEST_NET, (self._listed_at - started) / _NET_SHARE)
+        self._next_listing = self._listed_at + max(net, self._shift.watch.interval)
+        tracker.refresh_rules()
+        if (reason := root.source.why_polled) != self._said_polled:
+            self._said_polled = reason
+            if reason and not self._shift.watch.poll:
+                say = log.info if self._shift.once else log.warning
+                say("%s is polled: %s", root.origin.watch, reason)
+
+    async def _compare(self, folder: str) -> dict[str, str]:
+        root, tracker = self._root, self.tracker
+        comparison = Comparison(self._shift.books, root.origin.root_id, folder)
+        new, changed, listed = list[Entry](), list[Entry](), set[str]()
+        unreadable: dict[str, str] = {}
+        absent: list[str] = []
+        # Until the first listing is in, nothing else fires, and so nothing else is recorded.
+        first = self.last_listing is None and not folder
+
+        def release() -> None:
+            if tracker.takes_new_files:
+                tracker.notice(new, recorded=False if first else None)
+            else:
+                tracker.notice([e for e in new if e.path in root.agenda.files], recorded=None)
+            tracker.notice(changed, recorded=None)
+            listed.update(entry.path for entry in (*new, *changed) if not first)
+            new.clear()
+            changed.clear()
+
+        def gather(found: Difference) -> None:
+            new.extend(found.new)
+            changed.extend(found.changed)
+            absent.extend(found.absent)
+
+        async with aclosing(root.view.scan(folder)) as pages:
+            async for page in pages:
+                unreadable |= page.unreadable
+                async for found in comparison.differences(page):
+                    gather(found)
+                if len(new) + len(changed) >= _SORTED_AT_ONCE:
+                    release()
+                    while root.agenda.next_time() <= self._clock.now():
+                        await tracker.step()
+                        await asyncio.sleep(0)
+                elif not first and not folder:  # Arrivals need not wait for a long listing.
+                    await tracker.absorb()
+                    await tracker.step()
+        async for found in comparison.differences(None):
+            gather(found)
+        # A mount that went during the listing leaves a folder that lists as empty.
+        if absent and not await root.check():
+            raise Unavailable(root.problem or "")
+        root.source.read_hints()
+        await tracker.absorb()
+        release()
+        if not folder and not first:
+            tracker.review(listed)
+        await self._count_absent(absent, unreadable, whole=not folder)
+        return unreadable
+
+    async def _count_absent(
+        self, paths: list[str], unreadable: dict[str, str], whole: bool
+    ) -> None:
+        root, tracker = self._root, self.tracker
+        hidden = tuple(path for path in unreadable if path.endswith("/"))
+        for start in range(0, len(paths), CHUNK):
+            chunk = [
+                path
+                for path in paths[start : start + CHUNK]
+                if path not in root.busy and path not in root.agenda.files
+                if path not in unreadable and not path.startswith(hidden)
+                if root.view.selects(path)
+            ]
+            if chunk and whole:
+                await tracker.departures.missed(chunk, tracker.examiner.rules.usual_settle)
+                await asyncio.sleep(0)
+            elif chunk:
+                tracker.wants_listing = True
+
+    async def _skip_existing(self, before: float) -> None:
+        """Files that no pattern matches are skipped too, in case the patterns are widened."""
+        root = self._root
+        for view in (root.view.unmatched_too(), root.view):
+            comparison = Comparison(self._shift.books, root.origin.root_id, "")
+            async for page in view.scan():
+                async for found in comparison.differences(page):
+                    await self._skip(view, found.new, before)
+        self._skip_before = None
+
+    async def _skip(self, view: Files, entries: list[Entry], before: float) -> None:
+        if view.source.traits.has_change_times:
+            # One that came after the first start, or is still being written, is not "existing".
+            looks = await view.probe([e.path for e in entries if e.changed / 1e9 <= before])
+            entries = [look for look in looks if isinstance(look, Entry) and look.writer != "open"]
+        if entries:
+            await self.tracker.recorder.skip(entries)
+
+    def _note_unreadable(self, folder: str, unreadable: dict[str, str]) -> None:
+        for path, reason in unreadable.items():
+            if path not in self.unreadable:
+                log.warning("cannot read %s: %s", self._root.origin.prefix + path, reason)
+        elsewhere = {p: why for p, why in self.unreadable.items() if not p.startswith(folder)}
+        self.unreadable = elsewhere | unreadable
+
+
+class _FoldersOnly(Everything):
+    def __init__(self, view: Files) -> None:
+        self._view = view
+
+    def wants(self, path: str) -> bool:
+        return False
+
+    def enters(self, folder: str) -> bool:
+        return self._view.enters(folder)
+
+
+def _outermost(folders: set[str]) -> list[str]:
+    """Empties the set, and returns those of its folders that lie in no other."""
+    outermost: list[str] = []
+    for folder in sorted(folders):
+        if not outermost or not folder.startswith(outermost[-1]):
+            outermost.append(folder)
+    folders.clear()
+    return outermost

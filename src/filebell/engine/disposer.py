@@ -1,0 +1,200 @@
+"""Puts one event's file away, and leaves the event saying how that went."""
+
+import posixpath
+from dataclasses import dataclass, field
+
+from filebell.config import dated
+from filebell.config.definitions import Disposal
+from filebell.engine.claim import Claim
+from filebell.engine.companions import Companions
+from filebell.engine.root import Root
+from filebell.engine.shift import NEXT_RUN, Shift
+from filebell.errors import cause
+from filebell.ledger import states
+from filebell.log import log
+from filebell.model import FIRED_ON_RENAME, MOVED_BY_US, Delivery, Entry
+from filebell.sources import transfer
+
+
+@dataclass
+class Effects:
+    """What a round of moves did, for the ledger and the disk to be told."""
+
+    newest: int  # The number of the latest event.
+    after_crash: bool
+    departed: list[Delivery] = field(default_factory=list)
+    given_back: list[tuple[Delivery, Entry]] = field(default_factory=list)
+    folders: set[str] = field(default_factory=set)
+
+
+class _Held(Exception):
+    """The file is not as it was. The tracker will find out what that means."""
+
+
+class Disposer:
+    def __init__(self, shift: Shift, root: Root) -> None:
+        self._shift, self._root, self._source = shift, root, root.source
+        self._companions = Companions(root, shift.watch.readiness)
+
+    async def dispose(self, delivery: Delivery, effects: Effects) -> None:
+        shift, parking = self._shift, delivery.state == states.PARKING
+        disposal = shift.watch.after_failure if parking else shift.watch.after
+        target = self._target(delivery, disposal)
+        came_from, delivery.note = delivery.place, None
+        try:
+            left = await self._take_away(delivery, disposal, target, effects)
+            if left and delivery.details:
+                folder = posixpath.dirname(target) if target else None
+                await self._companions.follow(delivery, came_from, folder, effects.newest)
+        except _Held as held:
+            delivery.due_at, delivery.note = shift.recheck_time(delivery.detected), str(held)
+            return
+        except OSError as error:
+            self._fail(delivery, target, error)
+            return
+        replaced = parking and delivery.standing == "replaced"
+        delivery.state = (
+            states.SUPERSEDED if replaced else states.FAILED if parking else states.DONE
+        )
+        delivery.failures = 0
+        shift.handled += not parking
+        what = "failed" if parking else "handled"
+        fate = delivery.note or f"moved to {delivery.location}"
+        log.debug("%s %s: %s, %s", delivery.kind, delivery.relpath, what, fate)
+
+    def _target(self, delivery: Delivery, disposal: Disposal | None) -> str | None:
+        if not disposal or not disposal.move:
+            return None
+        folder = dated.fill(disposal.move, delivery.detected // 1000, self._shift.watch.timezone)
+        return posixpath.join(folder, delivery.relpath.rstrip("/"))
+
+    async def _take_away(
+        self,
+        delivery: Delivery,
+        disposal: Disposal | None,
+        target: str | None,
+        effects: Effects,
+    ) -> bool:
+        """Says whether the file has left its place."""
+        if self._root.problem:
+            raise _Held("its folder is unavailable")
+        claim = Claim(self._root, delivery.place, delivery.relpath, delivery.id)
+        resumed = await claim.is_held()
+        if disposal is None:
+            if resumed:
+                await self._give_back(claim, delivery, effects)
+            delivery.note = "left in place"
+            return False
+        version = delivery.version, delivery.fingerprint
+        if not resumed:
+            if delivery.standing == "replaced" and not delivery.location:
+                delivery.note = "left in place, because a newer version came"
+                return False
+            look = await self._find(delivery, effects.after_crash)
+            if look is None:
+                await self._note_departure(delivery, target, effects)
+                return True
+            if target:
+                await self._source.make_folder(posixpath.dirname(target))
+            try:
+                await claim.take()
+            except FileNotFoundError:
+                raise _Held("its file is missing") from None
+            version = look.version, look.fingerprint
+        await self._finish(claim, delivery, version, target, effects, resumed)
+        return True
+
+    async def _find(self, delivery: Delivery, after_crash: bool) -> Entry | None:
+        """The file if it is the one that was handled, or None if that one has gone."""
+        if delivery.standing == "forgotten" and not delivery.location:
+            return None
+        look = await self._root.view.probe_at(delivery.place, delivery.relpath)
+        if isinstance(look, OSError):
+            raise look
+        if look is None:
+            if not await self._root.check():
+                raise _Held("its folder is unavailable")
+            return None
+        if self._root.is_unchanged(delivery, look):
+            return look
+        if look.writer == "open":
+            raise _Held("its file is open for writing again")
+        # A crash may have come just after the move, and this be the next file of that name.
+        if delivery.location or (after_crash and not self._is_alike(delivery, look)):
+            return None
+        raise _Held("its file has changed")
+
+    def _is_alike(self, delivery: Delivery, look: Entry) -> bool:
+        signs = FIRED_ON_RENAME if delivery.stays_until else 0
+        return self._root.view.same(delivery.version, delivery.fingerprint, look, signs)
+
+    async def _note_departure(
+        self, delivery: Delivery, target: str | None, effects: Effects
+    ) -> None:
+        effects.departed.append(delivery)
+        delivery.location, delivery.note = None, "its file had already gone"
+        for name in (transfer.suffixed(target, delivery.id), target) if target else ():
+            look = await self._root.view.probe_at(name, delivery.relpath)
+            facts = delivery.size, delivery.modified
+            if isinstance(look, Entry) and (look.size, look.modified) == facts:
+                delivery.location, delivery.note = name, None
+                return
+
+    async def _finish(
+        self,
+        claim: Claim,
+        delivery: Delivery,
+        version: tuple[bytes, bytes],
+        target: str | None,
+        effects: Effects,
+        resumed: bool,
+    ) -> None:
+        effects.folders.add(posixpath.dirname(delivery.place))
+        try:
+            claimed = await claim.look()
+            emptied = claimed is None and resumed and delivery.relpath.endswith("/")
+            if not emptied and not (claimed and claim.is_version(claimed, *version)):
+                raise transfer.Changed
+            if target and claimed:
+                await self._source.make_folder(posixpath.dirname(target))
+                delivery.location = await claim.move(claimed, target, resumed)
+                effects.folders.add(posixpath.dirname(target))
+            else:
+                await claim.delete(claimed)
+                delivery.location, delivery.note = None, "deleted"
+        except transfer.Changed:
+            await self._give_back(claim, delivery, effects, version)
+            raise _Held("its file has changed") from None
+        except OSError:
+            await self._give_back(claim, delivery, effects, version)
+            raise
+        effects.departed.append(delivery)
+
+    async def _give_back(
+        self,
+        claim: Claim,
+        delivery: Delivery,
+        effects: Effects,
+        version: tuple[bytes, bytes] | None = None,
+    ) -> None:
+        name = await claim.give_back()
+        look = await self._root.view.probe_at(name, delivery.relpath)
+        # Our two renames changed the file's ctime, which must not pass for a rewrite.
+        if name == delivery.place and isinstance(look, Entry):
+            version = version or (delivery.version, delivery.fingerprint)
+            if self._root.view.same(*version, look, MOVED_BY_US) and not look.members:
+                delivery.version = look.version
+                delivery.fingerprint = look.fingerprint or delivery.fingerprint
+                effects.given_back.append((delivery, look))
+
+    def _fail(self, delivery: Delivery, target: str | None, error: OSError) -> None:
+        shift = self._shift
+        shift.troubles += shift.once
+        delivery.failures += 1
+        delivery.due_at = NEXT_RUN if shift.once else shift.backoff_time(min(delivery.failures, 6))
+        what = f"moved to {posixpath.dirname(target)}" if target else "deleted"
+        delivery.note = f"it cannot be {what}: {cause(error)}"
+        if delivery.failures == 1 or shift.once:
+            log.error(
+                "%s: %s. Only that step will be tried again.", delivery.relpath, delivery.note
+            )

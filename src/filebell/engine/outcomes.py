@@ -1,0 +1,143 @@
+"""What an event does next, given how an attempt ended."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from filebell import text
+from filebell.actions.base import Action, Outcome
+from filebell.engine.shift import NEXT_RUN, Shift
+from filebell.ledger import files, outbox, states
+from filebell.ledger.query import Row, Transaction
+from filebell.log import log
+from filebell.model import RENAME_GRACE, Delivery
+
+NO_ACTION = ""
+
+
+@dataclass
+class Endings:
+    """Attempts that have ended, and are not in the ledger yet."""
+
+    finished: list[Delivery] = field(default_factory=list)
+    advanced: list[Delivery] = field(default_factory=list)
+    dropped: list[Delivery] = field(default_factory=list)
+    attempts: list[Row] = field(default_factory=list)
+
+    def store(self, tx: Transaction, wall: float) -> None:
+        if self.finished:
+            outbox.finish(tx, self.finished, wall)
+        if self.advanced:
+            outbox.advance(tx, states.RUNNING, self.advanced, wall)
+        if self.attempts:
+            outbox.add_attempts(tx, self.attempts)
+        for d in self.dropped:
+            files.forget_if_at(tx, d.origin.root_id, d.relpath, d.number)
+
+
+class Outcomes:
+    def __init__(self, shift: Shift, actions: Sequence[Action]) -> None:
+        self._shift, self._actions = shift, actions
+        self.endings = Endings()
+
+    def next_action(self, kind: str, succeeded: str) -> str:
+        done = succeeded.split("\n")
+        keys = (a.key for a in self._actions if kind in a.kinds and a.key not in done)
+        return next(keys, NO_ACTION)
+
+    def hold(self, delivery: Delivery, reason: str) -> None:
+        """Its file is not as it was. The tracker will find out what that means."""
+        delivery.due_at, delivery.note = self._shift.recheck_time(delivery.detected), reason
+        self._end(delivery, states.DUE, started=False)
+
+    def close(self, delivery: Delivery, state: str, reason: str) -> None:
+        delivery.note = reason
+        self._end(delivery, state, started=False)
+
+    def drop(self, delivery: Delivery, reason: str) -> None:
+        """Closes the event and forgets its file, which fires anew if it is ever wanted again."""
+        self.endings.dropped.append(delivery)
+        self.close(delivery, states.GONE, reason)
+
+    def _end(self, delivery: Delivery, state: str, started: bool = True) -> None:
+        delivery.state = state
+        delivery.attempt -= not started
+        self.endings.advanced.append(delivery)
+
+    def conclude(self, action: Action, deliveries: Sequence[Delivery], outcome: Outcome) -> None:
+        if outcome.result in ("interrupted", "unstarted"):
+            for delivery in deliveries:
+                self._end(delivery, states.DUE, started=outcome.result == "interrupted")
+            return
+        if outcome.problem or outcome.output or (len(self._actions) > 1 and action.key):
+            wall, kept = self._shift.clock.wall(), (outcome.problem, outcome.output)
+            self.endings.attempts += [
+                (d.number, action.key, d.attempt, wall, *kept) for d in deliveries
+            ]
+        if outcome.result != "done":
+            for delivery in deliveries:
+                self._fail(action, delivery, outcome)
+        elif action is self._actions[-1] and not self._shift.watch.after:
+            self.endings.finished += deliveries
+            self._say_handled(deliveries)
+        else:
+            for delivery in deliveries:
+                self._go_on(action, delivery)
+
+    def _go_on(self, action: Action, delivery: Delivery) -> None:
+        if action.key:
+            delivery.succeeded += action.key + "\n"
+        else:
+            delivery.attempt -= 1
+        delivery.action = self.next_action(delivery.kind, delivery.succeeded)
+        delivery.failures, delivery.note = 0, None
+        if delivery.action:
+            if action.key:  # Each action counts its own attempts, and a replay's go on upwards.
+                delivery.attempt = delivery.attempt - 1 if delivery.replayed else 0
+            self._end(delivery, states.DUE)
+        elif self._shift.watch.after and delivery.succeeded and _has_its_file(delivery):
+            self._put_away(delivery, states.MOVING)
+        else:
+            self._end(delivery, states.DONE)
+            self._say_handled([delivery])
+
+    def _say_handled(self, deliveries: Sequence[Delivery]) -> None:
+        self._shift.handled += len(deliveries)
+        if log.isEnabledFor(logging.DEBUG):
+            for delivery in deliveries:
+                log.debug("%s %s: handled", delivery.kind, delivery.relpath)
+
+    def _put_away(self, delivery: Delivery, state: str) -> None:
+        now = self._shift.clock.now()
+        if delivery.stays_until > now:
+            delivery.due_at = min(delivery.stays_until, now + RENAME_GRACE)
+        delivery.action, delivery.failures = NO_ACTION, 0
+        self._end(delivery, state)
+
+    def _fail(self, action: Action, delivery: Delivery, outcome: Outcome) -> None:
+        shift, outage = self._shift, outcome.result == "outage"
+        delivery.failures += 1
+        delivery.note = None
+        said = f"{delivery.relpath} failed with {outcome.problem}"
+        if outage and shift.once:
+            shift.troubles += 1
+            log.error("%s; it is left for the next run", said)
+            delivery.due_at = NEXT_RUN
+            self._end(delivery, states.DUE)
+        elif outage or delivery.failures <= action.effort.retries:
+            delivery.due_at = shift.backoff_time(delivery.failures)
+            wait = text.duration(delivery.due_at - shift.clock.now())
+            say = log.info if shift.once or (outage and delivery.failures > 1) else log.warning
+            say("%s; trying again in %s", said, wait)
+            self._end(delivery, states.DUE)
+        else:
+            shift.troubles += 1
+            log.error("%s; to try again, run: filebell retry %s", said, delivery.id)
+            if shift.watch.after_failure and _has_its_file(delivery) and not delivery.location:
+                self._put_away(delivery, states.PARKING)
+            else:
+                self._end(delivery, states.FAILED)
+
+
+def _has_its_file(delivery: Delivery) -> bool:
+    return delivery.kind != "deleted" and not delivery.replayed

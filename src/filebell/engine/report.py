@@ -1,0 +1,80 @@
+"""What a running watch publishes, so that `status` and `explain` can say what it is waiting on."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from itertools import islice
+
+import msgspec
+
+from filebell.engine.detector import Detector
+from filebell.engine.root import Root
+from filebell.engine.shift import Shift
+from filebell.model import Writer
+
+_FILES_NAMED = 500
+
+
+@dataclass
+class WaitingFile:
+    since: float  # On the wall clock.
+    signs: int
+    polls: int
+    writer: Writer | None
+    reason: str
+
+
+@dataclass
+class RootReport:
+    root_id: int
+    problem: str | None
+    last_listing: float | None
+    why_polled: str | None
+    unknown_writers: bool
+    unreadable: dict[str, str]
+    waiting: int
+    files: dict[str, WaitingFile]
+
+
+@dataclass
+class Report:
+    pid: int
+    started: float
+    earlier_commands: bool = False  # Whether it waits for commands that outlived the last run.
+    roots: list[RootReport] = field(default_factory=list)
+
+    def encode(self) -> str:
+        return json.dumps(msgspec.to_builtins(self))
+
+    @classmethod
+    def decode(cls, text: str) -> "Report":
+        return msgspec.convert(json.loads(text), cls)
+
+
+def compose(shift: Shift, detectors: dict[int, Detector], started: float, earlier: bool) -> Report:
+    roots = [_of_root(shift, shift.roots[root_id], d) for root_id, d in detectors.items()]
+    return Report(os.getpid(), started, earlier, roots)
+
+
+def _of_root(shift: Shift, root: Root, detector: Detector) -> RootReport:
+    to_wall = round(shift.clock.wall() - shift.clock.now(), 1)
+    files = {
+        file.path: WaitingFile(
+            round(file.since + to_wall, 2),
+            file.signs,
+            file.polls,
+            file.writer,
+            file.waiting.reason if file.waiting else "settling",
+        )
+        for file in islice(root.agenda.files.values(), _FILES_NAMED)
+    }
+    return RootReport(
+        root.origin.root_id,
+        root.problem,
+        detector.last_listing,
+        root.source.why_polled,
+        detector.tracker.examiner.met_unknown_writer and root.source.traits.has_change_times,
+        dict(islice(detector.unreadable.items(), _FILES_NAMED)),
+        len(root.agenda.files),
+        files,
+    )

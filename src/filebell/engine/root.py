@@ -1,0 +1,70 @@
+"""One watched folder, and what the tasks that serve it share."""
+
+from dataclasses import dataclass, field
+
+from filebell.engine.agenda import Agenda
+from filebell.engine.alarm import Alarm
+from filebell.engine.views import Files
+from filebell.errors import Unavailable
+from filebell.log import log
+from filebell.model import UNWITNESSED, Delivery, Entry, Origin, add_signs
+
+
+@dataclass
+class Root:
+    origin: Origin
+    view: Files
+    volume: dict[str, str]
+    agenda: Agenda = field(default_factory=Agenda)
+    alarm: Alarm = field(default_factory=Alarm)
+    problem: str | None = None
+    # Paths that an action or a move is at work on. Nothing else is decided about them meanwhile.
+    busy: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.source = self.view.source
+
+    async def check(self) -> bool:
+        """Whether the folder is there, on the volume where it was first seen."""
+        try:
+            change = self.source.volume_change(self.volume, await self.source.check())
+            if change:
+                raise Unavailable(
+                    f"the folder {self.origin.prefix.rstrip('/')} is not on its mount: {change}",
+                    "Mount it again or, if it has moved for good, start once with --accept-mount.",
+                )
+        except Unavailable as error:
+            self.fail(error)
+            return False
+        return True
+
+    def fail(self, error: Unavailable) -> None:
+        if self.problem != str(error):
+            log.warning("%s is unavailable: %s", self.origin.watch, error)
+            self.problem = str(error)
+            self.alarm.ring()
+
+    def recover(self) -> None:
+        if self.problem:
+            log.warning("%s is available again", self.origin.watch)
+            self.problem = None
+
+    def release(self, paths: list[str]) -> None:
+        self.busy.difference_update(paths)
+        if self.agenda.files and (held := self.agenda.files.keys() & paths):
+            for path in held:
+                self.agenda.wake_path(path)
+            self.alarm.ring()
+
+    def is_unchanged(self, delivery: Delivery, probed: Entry) -> bool:
+        """Whether a file that was just probed is closed, and still the version of its event."""
+        if probed.writer == "open":
+            return False
+        if probed.version == delivery.version:
+            return True
+        if probed.members:  # Something is going on in the folder: let it settle first.
+            return False
+        sighting, hints = self.agenda.files.get(delivery.relpath), self.source.hints
+        signs = add_signs(sighting.signs if sighting else 0, hints.files.get(delivery.relpath, 0))
+        signs |= UNWITNESSED if hints.lost else 0
+        return self.view.same(delivery.version, delivery.fingerprint, probed, signs)

@@ -1,0 +1,203 @@
+"""Runs one watch from start to stop. Every front end comes through here."""
+
+import asyncio
+import math
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from filebell import text
+from filebell.actions.base import Action, Site
+from filebell.clock import Clock
+from filebell.config.definitions import Watch
+from filebell.engine import startup
+from filebell.engine.courier import Courier
+from filebell.engine.detector import Detector
+from filebell.engine.housekeeper import Housekeeper
+from filebell.engine.mover import Mover
+from filebell.ledger import history, states
+from filebell.log import log
+from filebell.model import RENAME_GRACE
+from filebell.sources import open_source
+from filebell.sources.base import Source
+
+GRACE = 30.0
+_ORPHAN_PAUSE = 0.05
+
+
+class Runner:
+    def __init__(
+        self,
+        watch: Watch,
+        actions: Sequence[Action],
+        home: Path,
+        *,
+        once: bool = False,
+        clock: Clock | None = None,
+        opener: Callable[[str], Source] = open_source,
+    ) -> None:
+        self.watch, self._actions, self._home, self._once = watch, actions, home, once
+        self._clock, self._opener = clock or Clock(), opener
+        self.on_watching: Callable[[], None] = lambda: None
+        self.detectors: dict[int, Detector] = {}
+        self.interrupted = False
+        self.failed_earlier = 0
+        self._stop_by = math.inf
+        self._ring: Callable[[], None] = lambda: None
+
+    def stop(self, grace: float = GRACE) -> None:
+        """Starts nothing more, and gives running actions this long to finish."""
+        self._stop_by = min(self._stop_by, self._clock.now() + grace)
+        self._ring()
+
+    async def run(self) -> bool:
+        """Returns whether all went well."""
+        with ExitStack() as cleanup:
+            sources = [self._opener(path.source) for path in self.watch.paths]
+            for source in sources:
+                cleanup.callback(source.close)
+            started = await startup.start(
+                self.watch,
+                sources,
+                self._actions,
+                self._home,
+                self._clock,
+                self._once,
+                cleanup,
+            )
+            self.shift, self.name, self._run_files = started.shift, started.name, started.run_files
+            self._ring = self.shift.progress.ring
+            counts = await self.shift.books.read(history.count_open, self.shift.watch_id)
+            self.failed_earlier = counts[states.FAILED]
+            site = Site(
+                {root_id: root.source for root_id, root in self.shift.roots.items()},
+                self._run_files.commands_lock,
+                self._run_files.receipts,
+                self.shift.courier_alarm.ring,
+                self.stop,
+            )
+            for action in self._actions:
+                await action.open(site)
+                cleanup.callback(action.close)
+            try:
+                async with asyncio.TaskGroup() as self._tasks:
+                    await self._work(started, cleanup)
+            except BaseExceptionGroup as errors:
+                raise errors.exceptions[0] from None
+        return not (self.shift.troubles or self.blind_spot())
+
+    def blind_spot(self) -> str | None:
+        """Some place that the last listing could not see, and why."""
+        for root_id, root in self.shift.roots.items():
+            if root.problem:
+                return root.problem
+            for path, cause in self.detectors[root_id].unreadable.items():
+                return f"cannot read {root.origin.prefix}{path}: {cause}"
+        return None
+
+    async def _work(self, started: startup.Started, cleanup: ExitStack) -> None:
+        shift = self.shift
+        self._mover = Mover(shift)
+        self._courier = Courier(shift, self._actions, self._mover.lanes, self._tasks)
+        for root_id, root in shift.roots.items():
+            if not self.watch.poll:
+                root.source.listen(root.alarm.ring)
+            stored = started.roots[root_id]
+            skips = self.watch.skip_existing and not stored.scanned
+            detector = Detector(shift, root, self._courier, stored.first_seen if skips else None)
+            self.detectors[root_id] = detector
+            if verifier := detector.tracker.examiner.verifier:
+                cleanup.callback(verifier.close)
+        self._housekeeper = Housekeeper(shift, self._run_files, self.detectors, self._courier)
+        self._detecting: list[asyncio.Task[None]] = []
+        self._services: list[asyncio.Task[None]] = []
+        self._serve(self._housekeeper.run())
+        opening = self._tasks.create_task(self._open())
+
+        await self._until(lambda: self._stop_by < math.inf or self._is_finished())
+        self.interrupted = not self._is_finished()
+        opening.cancel()
+        await self._wind_down()
+
+    def _serve(self, work: Coroutine[Any, Any, None]) -> None:
+        self._services.append(self._tasks.create_task(work))
+
+    async def _open(self) -> None:
+        shift = self.shift
+        if self._run_files.commands_are_running():
+            log.warning(
+                "waiting for a command of the last run to end; it holds the lock %s",
+                self._run_files.commands_lock,
+            )
+            self._housekeeper.earlier_commands = True
+        for root in shift.roots.values():
+            await root.check()
+        await self._courier.reload()
+        await self._mover.recover()
+        self._serve(self._mover.run())
+        self._serve(self._courier.run())
+        self._detecting += [self._tasks.create_task(d.run()) for d in self.detectors.values()]
+        self._detecting.append(self._tasks.create_task(self._announce()))
+        while self._run_files.commands_are_running():
+            await asyncio.sleep(_ORPHAN_PAUSE)
+        self._housekeeper.earlier_commands = self._courier.paused = False
+        shift.courier_alarm.ring()
+
+    async def _announce(self) -> None:
+        for detector in self.detectors.values():
+            await detector.tried.wait()
+        self.on_watching()
+        if self._once:
+            rules = [d.tracker.examiner.rules for d in self.detectors.values()]
+            polls = max(2, *(rule.polls + 1 for rule in rules))
+            wait = max(rule.usual_settle for rule in rules) + polls * self.watch.interval
+            self.shift.deadline = self._clock.now() + wait
+            self.shift.progress.ring()
+
+    def _is_finished(self) -> bool:
+        """With --once: whether all that can be done in this run has been."""
+        shift = self.shift
+        if shift.deadline == math.inf or self._courier.paused:
+            return False
+        if not all(detector.is_finished() for detector in self.detectors.values()):
+            return False
+        if all(root.problem for root in shift.roots.values()):
+            return not self._courier.is_working
+        return self._courier.is_idle and self._mover.is_idle
+
+    async def _until(
+        self, condition: Callable[[], bool], deadline: Callable[[], float] = lambda: math.inf
+    ) -> None:
+        while not condition() and self._clock.now() < deadline():
+            pause = 0.1 if self._once or self.shift.stopping else math.inf
+            await self.shift.progress.wait(min(pause, deadline() - self._clock.now()))
+
+    async def _wind_down(self) -> None:
+        shift, courier = self.shift, self._courier
+        shift.stopping = courier.paused = True
+        shift.books.patient = False
+        async with shift.turn:  # Not between a commit and acting on it.
+            for task in self._detecting:
+                task.cancel()
+        for action in self._actions:
+            action.wind_down()
+        if len(courier.runs) and self.interrupted:
+            log.info("stopping, once %s ended", _running(len(courier.runs)))
+        await self._until(lambda: not courier.is_working, lambda: self._stop_by)
+        if runs := list(courier.runs):
+            log.warning("ending %s, to be repeated", text.count(len(runs), "unfinished action"))
+            for run in runs:
+                run.cancel()
+            await asyncio.wait(runs)
+        await courier.turn()
+        moves_by = self._clock.now() + RENAME_GRACE
+        if len(self._services) > 1:
+            await self._until(lambda: self._mover.is_done_by(moves_by), lambda: self._stop_by)
+        for service in self._services:
+            service.cancel()
+        await self._housekeeper.publish()
+
+
+def _running(runs: int) -> str:
+    return "the running action has" if runs == 1 else f"{runs} running actions have"

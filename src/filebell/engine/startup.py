@@ -1,0 +1,139 @@
+"""Everything that can refuse a watch, done before any file is touched; then taking it over."""
+
+import asyncio
+import posixpath
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import permutations
+from pathlib import Path
+
+from filebell.actions import receipts
+from filebell.actions.base import Action
+from filebell.clock import Clock
+from filebell.config import dated
+from filebell.config.definitions import Watch
+from filebell.config.options import is_url
+from filebell.engine import identity
+from filebell.engine.books import Books
+from filebell.engine.locks import RunFiles
+from filebell.engine.root import Root
+from filebell.engine.shift import Shift
+from filebell.engine.views import Files, make_view
+from filebell.errors import Unavailable, UsageError
+from filebell.ledger import history, outbox, watches
+from filebell.ledger.query import Transaction
+from filebell.ledger.store import Ledger
+from filebell.ledger.watches import StoredRoot, StoredWatch
+from filebell.model import Origin
+from filebell.sources import transfer
+from filebell.sources.base import Source
+
+# `status` takes a watch's lock for an instant to see whether it is held.
+_LOCK_TRIES = 10
+_LOCK_PAUSE = 0.03
+
+
+@dataclass
+class Started:
+    shift: Shift
+    name: str
+    run_files: RunFiles
+    roots: dict[int, StoredRoot]
+
+
+async def start(
+    watch: Watch,
+    sources: Sequence[Source],
+    actions: Sequence[Action],
+    home: Path,
+    clock: Clock,
+    once: bool,
+    cleanup: ExitStack,
+) -> Started:
+    try:
+        volumes = [await source.check() for source in sources]
+    except Unavailable as error:
+        raise UsageError(error.problem, error.hint) from None
+    views = [
+        make_view(source, path.selection, watch.readiness, [*watch.destinations, str(home)])
+        for source, path in zip(sources, watch.paths, strict=True)
+    ]
+    _refuse_overlap(views)
+    for source in sources:
+        await _check_disposals(watch, source)
+    for action in actions:
+        await action.check()
+
+    books = Books(cleanup.enter_context(Ledger(home, wait=0)))
+    stored, free_name = await books.write(identity.find_or_add, watch.name, sources, clock.wall())
+    run_files = RunFiles(home, stored.id)
+    cleanup.callback(run_files.release)
+    for _ in range(_LOCK_TRIES):
+        if run_files.acquire():
+            break
+        await asyncio.sleep(_LOCK_PAUSE)
+    else:
+        raise identity.already_running(stored, free_name)
+    await identity.refuse_changed_command(books, stored, free_name, watch, sources)
+
+    roots, stored_roots = {}, {}
+    for view, volume in zip(views, volumes, strict=True):
+        root = identity.find_root(stored, view.source)
+        assert root is not None
+        origin = Origin(stored.id, root.id, stored.name, stored.tag, view.source.prefix)
+        first_volume = volume if watch.accept_mount else root.volume or volume
+        roots[root.id], stored_roots[root.id] = Root(origin, view, first_volume), root
+    progress = receipts.take(run_files.receipts)
+    books.own(stored.id, await books.write(_take_over, stored, watch, roots, progress, once))
+    run_files.receipts.unlink(missing_ok=True)
+    books.patient = not once
+    shift = Shift(watch, stored.id, books, clock, once, roots)
+    return Started(shift, stored.name, run_files, stored_roots)
+
+
+def _take_over(
+    tx: Transaction,
+    stored: StoredWatch,
+    watch: Watch,
+    roots: dict[int, Root],
+    progress: tuple[receipts.Attempts, receipts.Attempts],
+    once: bool,
+) -> int:
+    lease = watches.take(tx, stored.id, watch)
+    for root_id, root in roots.items():
+        watches.use_root(tx, root_id, root.origin.prefix, root.volume)
+    outbox.resume(tx, stored.id, *progress)
+    if once:
+        history.retry_all(tx, stored.id, parked_too=False)
+    return lease
+
+
+def _refuse_overlap(views: Sequence[Files]) -> None:
+    for outer, inner in permutations(views, 2):
+        above, below = (view.source.resolve().rstrip("/") + "/" for view in (outer, inner))
+        if below.startswith(above) and (
+            above == below or outer.selector.why_not(below[len(above) :]) is None
+        ):
+            raise UsageError(
+                f"{inner.source.prefix} is already watched as part of {outer.source.prefix}",
+                "Leave it out, or its files would fire twice.",
+            )
+
+
+async def _check_disposals(watch: Watch, source: Source) -> None:
+    for option, disposal in (("--move-to", watch.after), ("--failed-to", watch.after_failure)):
+        if disposal is None:
+            continue
+        try:
+            await source.make_folder("")
+        except OSError:
+            raise UsageError(
+                f"files cannot be taken out of {source.prefix.rstrip('/')}",
+                "Let this user write to it, or keep the files in place.",
+            ) from None
+        if disposal.move and is_url(disposal.move):
+            raise UsageError(f"{option} takes a folder, not a URL", "Use --copy-to with --delete.")
+        if disposal.move:
+            folder = dated.split(disposal.move)[0]
+            await transfer.prepare_folder(source, posixpath.normpath(folder), option)

@@ -1,0 +1,236 @@
+"""Follows each file from its first sign until it is recorded."""
+
+import math
+from collections.abc import Sequence
+
+from filebell.detect.readiness import Rules, Sighting, Waiting
+from filebell.engine.comparison import Comparison
+from filebell.engine.courier import Courier
+from filebell.engine.departures import Departures
+from filebell.engine.examiner import Examiner
+from filebell.engine.recorder import Recorder
+from filebell.engine.root import Root
+from filebell.engine.shift import Shift
+from filebell.ledger import files
+from filebell.model import REMOVED, UNWITNESSED, Entry
+from filebell.sources.base import Hints
+
+CHUNK = 4096
+# Files that were written this close together become ready together, and so fire oldest first.
+_TOGETHER = 0.5
+# A look at a folder unit lists all of it, so one is not taken for each sign of change.
+_UNIT_PAUSE = 0.2
+_BUSY = Waiting("busy", detail="an earlier version of it is being handled")
+
+
+class Tracker:
+    def __init__(self, shift: Shift, root: Root, courier: Courier) -> None:
+        self._shift, self._root, self._courier = shift, root, courier
+        self._agenda, self._clock = root.agenda, shift.clock
+        self.examiner = Examiner(root.view, self._rules(), shift.clock, self._on_verified)
+        self.recorder = Recorder(shift, root, courier)
+        self.departures = Departures(shift, root, courier)
+        self.new_folders: set[str] = set()  # To be listed; "" is the whole root.
+        self.wants_listing = False  # A recorded file has gone with no word from the kernel.
+        self.takes_new_files = True
+
+    def _rules(self) -> Rules:
+        source = self._root.source
+        polled = source.why_polled is not None and source.traits.shows_partial_uploads
+        return Rules.of(self._shift.watch.readiness, source.traits.default_settle, polled)
+
+    def refresh_rules(self) -> None:
+        self.examiner.rules = self._rules()
+
+    def _on_verified(self, path: str) -> None:
+        self._agenda.wake_path(path)
+        self._root.alarm.ring()
+
+    async def absorb(self) -> None:
+        """Takes in the source's hints."""
+        source, view = self._root.source, self._root.view
+        hints = source.hints
+        if not (hints.files or hints.folders or hints.lost):
+            return
+        source.hints = Hints()
+        self._hear(view.heard(hints.files))
+        self._agenda.wake_for_companions(hints.files)
+        if hints.lost:
+            self._hear([(path, UNWITNESSED) for path in self._agenda.files])
+            self.new_folders.add("")
+        for folder, signs in hints.folders.items():
+            if folder and not view.enters(folder):
+                continue
+            if view.has_units:
+                self._hear(view.heard({folder: signs}))
+            elif signs & REMOVED:
+                await self._hear_of_removed_folder(folder)
+            self.new_folders.add(folder)
+
+    def _hear(self, heard: Sequence[tuple[str, int]]) -> None:
+        now, agenda, new = self._clock.now(), self._agenda, dict[str, Sighting]()
+        for path, signs in heard:
+            if file := agenda.files.get(path):
+                file.hear(signs, now)
+                agenda.wake(file)
+            elif path in new:
+                new[path].hear(signs, now)
+            else:
+                new[path] = Sighting(path, now, signs)
+        agenda.add(new.values())
+
+    async def _hear_of_removed_folder(self, folder: str) -> None:
+        comparison = Comparison(self._shift.books, self._root.origin.root_id, folder)
+        async for found in comparison.differences(None):
+            self._hear([(path, REMOVED) for path in found.absent if self._root.view.selects(path)])
+
+    def notice(self, entries: list[Entry], recorded: bool | None) -> None:
+        """Takes in the files that a listing found to differ from the ledger."""
+        now, wall, agenda = self._clock.now(), self._clock.cautious_wall(), self._agenda
+        if agenda.files:
+            unseen = []
+            for entry in entries:
+                if (file := agenda.files.get(entry.path)) is None:
+                    unseen.append(entry)
+                elif file.entry is None:
+                    file.recorded = recorded if recorded is False else file.recorded
+                    agenda.wake(file)
+                elif file.see(entry, now, wall):
+                    file.polls += 1
+            entries = unseen
+        if not entries:
+            return
+        entries.sort(key=lambda entry: entry.modified)
+        new = [Sighting(e.path, now, UNWITNESSED, e, 0.0, recorded) for e in entries]
+        if self._root.source.traits.has_change_times:
+            newest = max(entry.changed for entry in entries)
+            least = max(0.0, wall - newest / 1e9)
+            for file, entry in zip(new, entries, strict=True):
+                age = wall - entry.changed / 1e9
+                file.credit = age - (age - least) % _TOGETHER if age > least else least
+        agenda.add(new)
+
+    def review(self, listed: set[str]) -> None:
+        """After a whole listing, which had these of the waiting files: all get a new verdict."""
+        for file in self._agenda.files.values():
+            if file.path not in listed:
+                file.entry = None
+            elif file.waiting and file.waiting.reason == "unreadable" and self.examiner.verifier:
+                self.examiner.verifier.forget(file.path)
+            self._agenda.wake(file)
+
+    async def step(self) -> None:
+        """Deals with one chunk of the files that are due for a look."""
+        due = self._worth_a_look(self._agenda.take(self._clock.now(), CHUNK))
+        if not due:
+            return
+        await self.examiner.look(due)
+        due = await self._compare_with_records(due)
+        ready = await self.examiner.examine(due)
+        if ready:
+            probed_at = self._clock.now()
+            await self._courier.catch_up()
+            self._drop(await self.recorder.admit(self._undisturbed(ready), probed_at))
+        self._put_off([file for file in due if file.path in self._agenda.files])
+
+    def _worth_a_look(self, due: list[Sighting]) -> list[Sighting]:
+        busy, now, worth = self._root.busy, self._clock.now(), []
+        pause = max(self.examiner.rules.settle, _UNIT_PAUSE)
+        for file in due:
+            if file.path in busy:
+                file.waiting = _BUSY
+            elif file.entry is None and file.path[-1] == "/" and now < file.since + pause:
+                file.waiting = Waiting("settling", file.since + pause)
+                self._agenda.put_off(file, file.since + pause, [])
+            else:
+                worth.append(file)
+        return worth
+
+    async def _compare_with_records(self, due: list[Sighting]) -> list[Sighting]:
+        """Returns those that may be a new version, and settles the others."""
+        asking = [f for f in due if f.recorded is None or f.entry is None or f.signs & REMOVED]
+        if not asking:
+            return due
+        paths = [file.path for file in asking if file.recorded is not False]
+        records = await self._shift.books.read(files.find, self._root.origin.root_id, paths)
+        settled, removed, recorded = [], [], []
+        for file in asking:
+            record, entry = records.get(file.path), file.entry
+            first_look, file.recorded = file.recorded is None, record is not None
+            if entry is None and file.waiting:  # Unreadable, which is not absent.
+                file.recorded = None
+            elif (
+                record and file.signs & REMOVED and not (entry and entry.version == record.version)
+            ):
+                removed.append(file)
+            elif entry is None or (first_look and not record and not self.takes_new_files):
+                settled.append(file)
+                self.wants_listing |= record is not None and not record.gone
+            else:
+                file.signs &= ~REMOVED
+                recorded += [file] if record else []
+        if recorded:
+            settled += await self.recorder.recognise(recorded, records)
+        if removed and await self._root.check():
+            await self.departures.removed([file.path for file in removed])
+            for file in removed:
+                file.recorded, file.signs = False, file.signs & ~REMOVED
+            settled += [file for file in removed if file.entry is None]
+        elif removed:
+            for file in removed:
+                file.entry, file.recorded = None, None
+                file.waiting = Waiting("unreadable", detail=self._root.problem or "")
+        self._drop(settled)
+        return [file for file in due if file.path in self._agenda.files] if settled else due
+
+    def _undisturbed(self, ready: list[Sighting]) -> list[Sighting]:
+        """Leaves out those with news since their probe. Absorbing it will wake them."""
+        self._root.source.read_hints()
+        hints = self._root.source.hints
+        if not hints.files and not hints.folders:
+            return ready
+        disturbed = hints.files.keys()
+        if self._root.view.has_units:
+            heard = self._root.view.heard(hints.files | hints.folders)
+            disturbed = dict(heard).keys()
+        return [file for file in ready if file.path not in disturbed]
+
+    def _put_off(self, due: list[Sighting]) -> None:
+        has_companions = self.examiner.rules.options.marker or self.examiner.verifier
+        too_old = []
+        for file in due:
+            if file.waiting is None:
+                if file.entry is None:
+                    self._agenda.wake(file)  # It went just now, and the ledger may have to know.
+                elif file.path in self._root.busy:
+                    file.waiting = _BUSY
+            elif file.waiting.reason == "old":
+                too_old.append(file)
+            else:
+                companions = self.examiner.companions_of(file) if has_companions else []
+                self._agenda.put_off(file, file.waiting.until, companions)
+        self._drop(too_old)
+
+    def _drop(self, settled: list[Sighting]) -> None:
+        self._agenda.remove(settled)
+        if verifier := self.examiner.verifier:
+            for file in settled:
+                verifier.forget(file.path)
+
+    def has_listed_files(self) -> bool:
+        """Whether some files that are due for a look have been quiet since they were listed."""
+        now = self._clock.now()
+        return any(file.entry and file.due <= now for file in self._agenda.files.values())
+
+    def may_fire_by(self, deadline: float) -> bool:
+        """Whether any waiting file could be ready by then, as far as can be told."""
+        now, settle = self._clock.now(), self.examiner.rules.usual_settle
+        for file in self._agenda.files.values():
+            if file.waiting is None or file.waiting.until <= deadline:
+                return True
+            if file.waiting.reason in ("polls", "verifying", "busy"):
+                return True
+            # Its sender was at work a moment ago, and may be about to add what is missing.
+            if file.waiting.until == math.inf and now < file.since - file.credit + settle:
+                return True
+        return False

@@ -1,0 +1,104 @@
+"""Checks files against their checksum files, in the background."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from filebell.detect import checksums
+from filebell.detect.companions import companion_of
+from filebell.detect.readiness import Waiting
+from filebell.errors import cause
+from filebell.model import Entry
+from filebell.sources.base import Source
+from filebell.sources.transfer import digest
+
+_WORKERS = 2
+_VERIFYING = Waiting("verifying", detail="its checksum is being checked")
+
+Versions = tuple[bytes, ...]
+
+
+class Verifier:
+    def __init__(self, source: Source, template: str, on_done: Callable[[str], None]) -> None:
+        self._source, self._template, self._on_done = source, template, on_done
+        self._shared = "{" not in template
+        self._verdicts: dict[str, tuple[Versions, Waiting | None]] = {}
+        self._queue: deque[tuple[Entry, Sequence[Entry]]] = deque()
+        self._underway: set[str] = set()
+        self._workers: set[asyncio.Task[None]] = set()
+        self._last_read: tuple[Entry | None, dict[str, str]] = (None, {})
+
+    def paths_for(self, entry: Entry) -> list[str]:
+        """The checksum files that a file, or the files of a unit, need."""
+        if self._shared or not entry.members:
+            return [companion_of(entry.path, self._template)]
+        return [companion_of(member.path, self._template) for member in entry.members]
+
+    def verdict(self, entry: Entry, sums: Sequence[Entry]) -> Waiting | None:
+        """None once these versions are known to match. Starts the check if none has been made."""
+        versions, verdict = self._verdicts.get(entry.path, ((), None))
+        if versions == _versions(entry, sums):
+            return verdict
+        if entry.path not in self._underway:
+            self._underway.add(entry.path)
+            self._queue.append((entry, sums))
+            self._workers = {worker for worker in self._workers if not worker.done()}
+            if len(self._workers) < _WORKERS:
+                self._workers.add(asyncio.create_task(self._work()))
+        return _VERIFYING
+
+    def forget(self, path: str) -> None:
+        self._verdicts.pop(path, None)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._underway)
+
+    async def finish(self) -> None:
+        await asyncio.gather(*self._workers)
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.cancel()
+
+    async def _work(self) -> None:
+        while self._queue:
+            entry, sums = self._queue.popleft()
+            try:
+                problem = await asyncio.to_thread(self._compare, entry, sums)
+                verdict = Waiting("checksum", detail=problem) if problem else None
+            except OSError as error:
+                verdict = Waiting("unreadable", detail=f"cannot check its checksum: {cause(error)}")
+            self._verdicts[entry.path] = _versions(entry, sums), verdict
+            self._underway.discard(entry.path)
+            self._on_done(entry.path)
+
+    def _compare(self, entry: Entry, sums: Sequence[Entry]) -> str | None:
+        for place, file in enumerate(entry.members or [entry]):
+            listed_in = sums[0 if self._shared else place]
+            if listed_in.size > checksums.LARGEST_FILE:
+                return f"{listed_in.path} is over 64 MB, too large for a checksum file"
+            name = file.path[listed_in.path.rfind("/") + 1 :]
+            digests = self._read(listed_in)
+            if not digests:
+                return (
+                    f"{listed_in.path} holds no checksum; it needs an MD5, SHA-1, SHA-256 or"
+                    " SHA-512 in hex, saved as UTF-8"
+                )
+            if not (expected := checksums.digest_for(name, digests, self._shared)):
+                return f"{listed_in.path} has no line for {name}"
+            if digest(self._source, file.path, checksums.ALGORITHMS[len(expected)]) != expected:
+                return f"{name} does not match the checksum in {listed_in.path}"
+        return None
+
+    def _read(self, listed_in: Entry) -> dict[str, str]:
+        read, digests = self._last_read
+        if read != listed_in:
+            with self._source.open(listed_in.path) as content:
+                digests = checksums.parse(content.read(listed_in.size))
+            self._last_read = listed_in, digests
+        return digests
+
+
+def _versions(entry: Entry, sums: Sequence[Entry]) -> Versions:
+    return entry.version, *(listed_in.version for listed_in in sums)

@@ -1,0 +1,28 @@
+"""Errors that a user can act on. Each names its cause and, where there is one, its cure."""
+
+
+class FilebellError(Exception):
+    """Something went wrong that filebell cannot mend by itself."""
+
+    exit_code = 1
+
+    def __init__(self, problem: str, hint: str = "") -> None:
+        super().__init__(f"{problem}. {hint}" if hint else problem)
+        self.problem = problem
+        self.hint = hint
+
+
+class UsageError(FilebellError, ValueError):
+    """An option or definition is wrong. Nothing was handled."""
+
+    exit_code = 2
+
+
+class Unavailable(FilebellError):
+    """A watched folder cannot be seen for now."""
+
+
+def cause(error: BaseException) -> str:
+    """The system's own words, without the number and path that Python adds."""
+    words = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return words[0].lower() + words[1:] if words[1:2].islower() else words

@@ -1,0 +1,137 @@
+"""The recorded version of each file in place."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+from sqlalchemy import delete, insert, select, update
+
+from filebell.ledger.query import Query, Row, Transaction, arg, args
+from filebell.ledger.tables import events, files
+from filebell.model import Entry
+from filebell.text import to_bytes, to_name
+
+# No name holds more than 255 bytes in a row without a slash, so this sorts after every path.
+LAST_PATH = b"\xff" * 300
+PAGE = 8192
+
+
+class Record(Struct, gc=False):
+    """A file's record, with its latest event unless it has none or that has been pruned."""
+
+    version: bytes
+    fingerprint: bytes
+    size: int
+    modified: int
+    misses: int
+    missing_since: float | None
+    gone: bool
+    event_id: int | None
+    kind: str | None
+    state: str | None
+    attempt: int | None
+    succeeded: str | None
+    replayed: bool | None
+    stays_until: float | None
+    details: bytes | None
+
+
+_VERSION = ("version", "fingerprint", "size", "modified")
+_in_root = files.c.root_id == arg("root")
+_this_file = _in_root & (files.c.path == arg("path"))
+_with_event = files.outerjoin(events, events.c.id == files.c.event_id)
+
+_FIND = Query(
+    select(*files.c[Record.__struct_fields__[:8]], *events.c[Record.__struct_fields__[8:]])
+    .select_from(_with_event)
+    .where(_this_file),
+    *("root", "path"),
+)
+_BETWEEN = Query(
+    select(*files.c["path", "version", "misses"])
+    .where(_in_root, files.c.path > arg("after"), files.c.path <= arg("last"))
+    .order_by(files.c.path)
+    .limit(PAGE),
+    *("root", "after", "last"),
+)
+_HANDLED = Query(
+    select(files.c.path)
+    .select_from(_with_event)
+    .where(_in_root, files.c.path > arg("after"), files.c.event_id.is_not(None))
+    .where(events.c.id.is_(None) | (events.c.state == "done"), files.c.misses == 0)
+    .order_by(files.c.path)
+    .limit(PAGE),
+    *("root", "after"),
+)
+_ADD = Query(
+    insert(files).values(root_id=arg("root"), **args("path", *_VERSION)), "root", "path", *_VERSION
+)
+_ADD_FOR_EVENTS = Query(
+    insert(files).from_select(
+        ["root_id", "path", *_VERSION, "event_id"],
+        select(*events.c[("root_id", "path", *_VERSION, "id")])
+        .where(events.c.id.between(arg("first"), arg("last")))
+        .order_by(events.c.path),
+    ),
+    *("first", "last"),
+)
+_AMEND = Query(
+    update(files)
+    .where(_this_file)
+    .values(misses=0, missing_since=None, gone=False, **args(*_VERSION)),
+    *("root", "path", *_VERSION),
+)
+_MISSING = ("misses", "missing_since", "gone", "event_id")
+_MISS = Query(update(files).where(_this_file).values(args(*_MISSING)), "root", "path", *_MISSING)
+_FORGET = Query(delete(files).where(_this_file), "root", "path")
+_FORGET_EVENT = Query(
+    delete(files).where(_this_file, files.c.event_id == arg("event")), "root", "path", "event"
+)
+
+
+def find(tx: Transaction, root_id: int, paths: Iterable[str]) -> dict[str, Record]:
+    return {path: Record(*row) for path in paths for row in tx.rows(_FIND, root_id, to_bytes(path))}
+
+
+def between(tx: Transaction, root_id: int, after: bytes, last: bytes) -> list[Row]:
+    """Up to a page of (path, version, misses), in the order of a listing."""
+    return tx.rows(_BETWEEN, root_id, after, last)
+
+
+def handled(tx: Transaction, root_id: int, after: str) -> list[str]:
+    """Up to a page of the files whose actions succeeded."""
+    return [to_name(path) for (path,) in tx.rows(_HANDLED, root_id, to_bytes(after))]
+
+
+def add(tx: Transaction, root_id: int, entries: Sequence[Entry]) -> None:
+    """Records files that get no event."""
+    tx.run_many(_ADD, _versions(root_id, entries))
+
+
+def add_for_events(tx: Transaction, first_id: int, last_id: int) -> None:
+    """Records the files of new events. The primary key refuses a second event for a new file."""
+    tx.run(_ADD_FOR_EVENTS, first_id, last_id)
+
+
+def amend(tx: Transaction, root_id: int, entries: Sequence[Entry]) -> None:
+    """Notes new metadata for files whose content is as recorded."""
+    tx.run_many(_AMEND, _versions(root_id, entries))
+
+
+def mark_missing(tx: Transaction, root_id: int, path: str, record: Record) -> None:
+    values = record.misses, record.missing_since, record.gone, record.event_id
+    tx.run(_MISS, root_id, to_bytes(path), *values)
+
+
+def forget(tx: Transaction, root_id: int, paths: Iterable[str]) -> None:
+    tx.run_many(_FORGET, [(root_id, to_bytes(path)) for path in paths])
+
+
+def forget_if_at(tx: Transaction, root_id: int, path: str, event_id: int) -> None:
+    """Forgets a file, unless a later version has been recorded since that event."""
+    tx.run(_FORGET_EVENT, root_id, to_bytes(path), event_id)
+
+
+def _versions(root_id: int, entries: Sequence[Entry]) -> list[Row]:
+    return [
+        (root_id, to_bytes(e.path), e.version, e.fingerprint, e.size, e.modified) for e in entries
+    ]

@@ -1,0 +1,183 @@
+"""Events as people look them up, make them due again, and let them expire."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, delete, func, select, update
+
+from filebell.ledger.outbox import is_open, read_details
+from filebell.ledger.query import Query, Transaction, arg
+from filebell.ledger.states import DONE, DUE, FAILED, FINISHED, NEXT
+from filebell.ledger.tables import attempts, events, roots, watches
+from filebell.model import Details, Origin, event_id
+from filebell.text import to_bytes, to_name
+
+_PRUNED_AT_ONCE = 5000
+
+
+@dataclass(frozen=True)
+class Attempt:
+    action: str
+    attempt: int
+    finished: float
+    problem: str
+    output: str
+
+
+@dataclass(frozen=True)
+class PastEvent:
+    number: int
+    origin: Origin
+    relpath: str
+    location: str | None
+    details: Details | None
+    attempts: list[Attempt]
+    kind: str
+    size: int
+    modified: int
+    detected: int
+    state: str
+    attempt: int
+    due_at: float
+    note: str | None
+    finished: float | None
+
+    @property
+    def id(self) -> str:
+        return event_id(self.number, self.origin.tag)
+
+    @property
+    def path(self) -> str:
+        return self.origin.prefix + self.relpath.rstrip("/")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    """Events that meet every condition given."""
+
+    number: int | None = None
+    watch_ids: Sequence[int] = ()
+    states: Sequence[str] = ()
+    file: tuple[int, str] | None = None  # A root's id, and a path.
+    location: str | None = None
+    troubled: bool = False
+
+    def conditions(self) -> Iterator[ColumnElement[bool]]:
+        if self.number is not None:
+            yield events.c.id == self.number
+        if self.watch_ids:
+            yield events.c.watch_id.in_(self.watch_ids)
+        if self.states:
+            yield events.c.state.in_(self.states)
+            if FINISHED.isdisjoint(self.states):
+                yield events.c.finished.is_(None)
+        if self.file:
+            yield (events.c.root_id == self.file[0]) & (events.c.path == to_bytes(self.file[1]))
+        if self.location:
+            yield events.c.location == to_bytes(self.location)
+        if self.troubled:
+            yield events.c.failures > 0
+
+
+_EVENTS = select(
+    *(events.c.id, events.c.watch_id, events.c.root_id, watches.c.name, watches.c.tag),
+    *(roots.c.prefix, *events.c["path", "location", "details", "kind", "size", "modified"]),
+    *events.c["detected", "state", "attempt", "due_at", "note", "finished"],
+).select_from(
+    events.outerjoin(watches, watches.c.id == events.c.watch_id).outerjoin(
+        roots, roots.c.id == events.c.root_id
+    )
+)
+_this_event = events.c.id == arg("id")
+_of_watch = events.c.watch_id == arg("watch")
+
+_ATTEMPTS = Query(
+    select(*attempts.c["action", "attempt", "finished", "problem", "output"])
+    .where(attempts.c.event_id == arg("id"))
+    .order_by(attempts.c.id),
+    "id",
+)
+_COUNT_OPEN = Query(select(func.count()).where(is_open(arg("state"))), "watch", "state")
+_COUNT_DONE = Query(
+    select(events.c.watch_id, func.count(), func.max(events.c.detected))
+    .where(events.c.state == DONE)
+    .group_by(events.c.watch_id)
+)
+_again = update(events).values(state=DUE, action="", failures=0, due_at=0, note=None)
+_RETRY = Query(_again.where(_this_event, events.c.state == FAILED), "id")
+_RETRY_ALL = Query(_again.where(is_open(FAILED)), "watch")
+_RETRY_IN_PLACE = Query(_again.where(is_open(FAILED), events.c.location.is_(None)), "watch")
+_REPLAY = Query(
+    _again.where(_this_event, events.c.state == DONE).values(
+        succeeded="", replayed=True, finished=None, attempt=arg("attempt")
+    ),
+    *("id", "attempt"),
+)
+_EXPIRED = Query(
+    select(events.c.id)
+    .where(events.c.id.between(arg("after"), arg("last")), _of_watch)
+    .where(events.c.finished < arg("before"))
+    .order_by(events.c.id)
+    .limit(_PRUNED_AT_ONCE),
+    *("watch", "after", "last", "before"),
+)
+_DELETE = Query(delete(events).where(_this_event), "id")
+_DELETE_ATTEMPTS = Query(delete(attempts).where(attempts.c.event_id == arg("id")), "id")
+
+
+def latest(tx: Transaction, wanted: Filter, limit: int = 1) -> list[PastEvent]:
+    """Newest first."""
+    return _read(tx, _EVENTS.where(*wanted.conditions()).order_by(events.c.id.desc()).limit(limit))
+
+
+def following(tx: Transaction, wanted: Filter, after: int, limit: int) -> list[PastEvent]:
+    """Oldest first, from the event after the one with this number."""
+    chosen = _EVENTS.where(events.c.id > after, *wanted.conditions())
+    return _read(tx, chosen.order_by(events.c.id).limit(limit))
+
+
+def number_before_latest(tx: Transaction, wanted: Filter, count: int) -> int:
+    newest_first = select(events.c.id).where(*wanted.conditions()).order_by(events.c.id.desc())
+    return tx.value(Query(newest_first.limit(1).offset(count))) or 0
+
+
+def _read(tx: Transaction, statement: Select[Any]) -> list[PastEvent]:
+    found = []
+    for row in tx.rows(Query(statement)):
+        number, watch, root, name, tag, prefix, path, place, details = row[:9]
+        origin = Origin(watch, root, name, tag, to_name(prefix))
+        file_facts = to_name(path), place and to_name(place), read_details(details)
+        tried = [Attempt(*attempt) for attempt in tx.rows(_ATTEMPTS, number)]
+        found.append(PastEvent(number, origin, *file_facts, tried, *row[9:]))
+    return found
+
+
+def count_open(tx: Transaction, watch_id: int) -> dict[str, int]:
+    return {state: tx.value(_COUNT_OPEN, watch_id, state) for state in NEXT.keys() - FINISHED}
+
+
+def count_done(tx: Transaction) -> dict[int, tuple[int, int]]:
+    """By watch: how many events in the history are done, and when the last was detected."""
+    return {watch_id: (count, last) for watch_id, count, last in tx.rows(_COUNT_DONE)}
+
+
+def retry(tx: Transaction, number: int) -> None:
+    tx.run(_RETRY, number)
+
+
+def retry_all(tx: Transaction, watch_id: int, parked_too: bool = True) -> int:
+    return tx.run(_RETRY_ALL if parked_too else _RETRY_IN_PLACE, watch_id)
+
+
+def replay(tx: Transaction, event: PastEvent) -> None:
+    highest = max([event.attempt, *(attempt.attempt for attempt in event.attempts)])
+    tx.run(_REPLAY, event.number, highest)
+
+
+def prune(tx: Transaction, watch_id: int, before: float, after: int) -> int | None:
+    """Deletes some events that finished before a time. Returns the `after` to go on from."""
+    expired = tx.rows(_EXPIRED, watch_id, after, int(before * 1e6), before)
+    tx.run_many(_DELETE_ATTEMPTS, expired)
+    tx.run_many(_DELETE, expired)
+    return expired[-1][0] if len(expired) == _PRUNED_AT_ONCE else None

@@ -1,0 +1,279 @@
+"""Events on their way: recording them, claiming them, and noting how each attempt ended."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import ColumnElement, and_, func, insert, select, update
+
+from filebell.ledger.query import Query, Row, Transaction, arg, args
+from filebell.ledger.states import (
+    DONE,
+    DUE,
+    FAILED,
+    FINISHED,
+    MOVING,
+    NEXT,
+    PARKING,
+    RUNNING,
+)
+from filebell.ledger.tables import attempts, events, files, roots
+from filebell.model import Delivery, Details, Entry, Origin
+from filebell.text import inert, to_bytes, to_name, valid_unicode
+
+
+class Queue(NamedTuple):
+    """The events of one watch that wait for one action, or to have their files moved."""
+
+    watch_id: int
+    state: str
+    action: str = ""
+
+
+_this_event = events.c.id == arg("id")
+_id_range = events.c.id.between(arg("first"), arg("last"))
+
+
+def is_open(state: object) -> ColumnElement[bool]:
+    """Spelt so that the index of open events serves it."""
+    return and_(
+        events.c.finished.is_(None), events.c.watch_id == arg("watch"), events.c.state == state
+    )
+
+
+_in_queue = is_open(arg("state")) & (events.c.action == arg("action"))
+_QUEUE = ("watch", "state", "action")
+
+_NEW = (
+    *("id", "watch_id", "root_id", "path", "kind", "version", "fingerprint", "size", "modified"),
+    *("detected", "stays_until", "state", "action", "attempt"),
+)
+_LAST_ID = Query(select(func.max(events.c.id)))
+_ADD = Query(insert(events).values(args(*_NEW)), *_NEW)
+_COMPLETE = Query(
+    update(events).where(_this_event).values(args("follows", "details")), "id", "follows", "details"
+)
+_DUE = Query(
+    select(
+        *events.c["id", "root_id", "path", "kind", "version", "fingerprint", "size", "modified"],
+        *events.c["detected", "stays_until", "attempt", "details", "location", "succeeded"],
+        *events.c["failures", "replayed"],
+        files.c.event_id,
+        files.c.root_id,
+    )
+    .select_from(
+        events.outerjoin(
+            files, (files.c.root_id == events.c.root_id) & (files.c.path == events.c.path)
+        )
+    )
+    .where(_in_queue, events.c.due_at == 0, events.c.id > arg("after"))
+    .where(select(roots.c.active).where(roots.c.id == events.c.root_id).scalar_subquery())
+    .order_by(events.c.id)
+    .limit(arg("limit")),
+    *(*_QUEUE, "after", "limit"),
+)
+_RIPEN = Query(
+    update(events)
+    .where(_in_queue, events.c.due_at > 0, events.c.due_at <= arg("now"))
+    .values(due_at=0),
+    *(*_QUEUE, "now"),
+)
+_NEXT_TIME = Query(
+    select(events.c.due_at)
+    .where(_in_queue, events.c.due_at > 0)
+    .order_by(events.c.due_at)
+    .limit(1),
+    *_QUEUE,
+)
+_START = Query(
+    update(events)
+    .where(_id_range, events.c.state == DUE)
+    .values(state=RUNNING, attempt=events.c.attempt + 1),
+    *("first", "last"),
+)
+_FINISH = Query(
+    update(events)
+    .where(_id_range, events.c.state == RUNNING)
+    .values(state=DONE, note=None, finished=arg("finished")),
+    *("first", "last", "finished"),
+)
+_PROGRESS = (
+    *("state", "action", "succeeded", "attempt", "failures", "due_at", "note", "finished"),
+    *("version", "fingerprint", "location"),
+)
+_ADVANCE = Query(
+    update(events).where(_this_event, events.c.state == arg("was")).values(args(*_PROGRESS)),
+    *("id", "was", *_PROGRESS),
+)
+_CLOSE = Query(
+    update(events)
+    .where(_this_event, events.c.state.in_([DUE, FAILED]))
+    .values(args("state", "note", "finished")),
+    *("id", "state", "note", "finished"),
+)
+_AMEND = Query(
+    update(events).where(_this_event).values(args("version", "fingerprint", "modified")),
+    *("id", "version", "fingerprint", "modified"),
+)
+_ATTEMPT = ("event_id", "action", "attempt", "finished", "problem", "output")
+_ADD_ATTEMPT = Query(insert(attempts).values(args(*_ATTEMPT)), *_ATTEMPT)
+_RESUME = Query(update(events).where(is_open(RUNNING)).values(state=DUE), "watch")
+_UNSTART = Query(
+    update(events)
+    .where(_this_event, events.c.state == RUNNING, events.c.attempt == arg("attempt"))
+    .values(state=DUE, attempt=events.c.attempt - 1),
+    *("id", "attempt"),
+)
+_SUCCEED = Query(
+    update(events)
+    .where(_this_event, events.c.state == RUNNING, events.c.attempt == arg("attempt"))
+    .values(succeeded=events.c.succeeded + events.c.action + "\n"),
+    *("id", "attempt"),
+)
+_UNDELAY = Query(
+    update(events).where(is_open(arg("state")), events.c.due_at > 0).values(due_at=0),
+    *("watch", "state"),
+)
+_ROUTES = Query(
+    select(*events.c["kind", "succeeded", "action"]).where(is_open(DUE)).distinct(), "watch"
+)
+_ROUTE = Query(
+    update(events)
+    .where(is_open(DUE), events.c.action == arg("was"))
+    .where(events.c.kind == arg("kind"), events.c.succeeded == arg("succeeded"))
+    .values(action=arg("action")),
+    *("watch", "was", "kind", "succeeded", "action"),
+)
+
+
+def next_id(tx: Transaction, wall: float) -> int:
+    return max(int(wall * 1e6), (tx.value(_LAST_ID) or 0) + 1)
+
+
+def add(tx: Transaction, deliveries: Sequence[Delivery], follows: dict[int, int]) -> None:
+    """`follows` has the previous event of each file that had one, by the new event's number."""
+    rows = [
+        (
+            *(d.number, d.origin.watch_id, d.origin.root_id, to_bytes(d.relpath), d.kind),
+            *(d.version, d.fingerprint, d.size, d.modified, d.detected, d.stays_until),
+            *(d.state, d.action, d.attempt),
+        )
+        for d in deliveries
+    ]
+    tx.run_many(_ADD, rows)
+    # Apart, because the driver takes longer over None than over any value.
+    rest = [
+        (d.number, follows.get(d.number), d.details and msgspec.msgpack.encode(d.details))
+        for d in deliveries
+        if d.details or d.number in follows
+    ]
+    tx.run_many(_COMPLETE, rest)
+
+
+def read_details(stored: bytes | None) -> Details | None:
+    return msgspec.msgpack.decode(stored, type=Details) if stored else None
+
+
+def due(
+    tx: Transaction, queue: Queue, origins: Mapping[int, Origin], after: int, limit: int
+) -> list[Delivery]:
+    """The next events in a queue, oldest first."""
+    return [_delivery(row, queue, origins) for row in tx.rows(_DUE, *queue, after, limit)]
+
+
+def _delivery(row: Row, queue: Queue, origins: Mapping[int, Origin]) -> Delivery:
+    number, root_id, path, kind, version, fingerprint, size, modified, detected = row[:9]
+    stays_until, attempt, details, location, succeeded, failures, replayed, latest, known = row[9:]
+    return Delivery(
+        *(number, origins[root_id], to_name(path), kind, version, fingerprint, size, modified),
+        *(detected, stays_until, queue.state, queue.action, attempt, read_details(details)),
+        location=location and to_name(location),
+        succeeded=succeeded,
+        failures=failures,
+        replayed=bool(replayed),
+        standing="latest" if latest == number else "replaced" if known else "forgotten",
+    )
+
+
+def ripen(tx: Transaction, queue: Queue, now: float) -> float | None:
+    """Puts delayed events whose time has come in the queue. Returns the time of the next."""
+    tx.run(_RIPEN, *queue, now)
+    next_time: float | None = tx.value(_NEXT_TIME, *queue)
+    return next_time
+
+
+def start(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
+    _expect(len(deliveries), tx.run_many(_START, _ranges(deliveries)))
+
+
+def finish(tx: Transaction, deliveries: Sequence[Delivery], wall: float) -> None:
+    """Closes running events that leave nothing more to note."""
+    rows = [(first, last, wall) for first, last in _ranges(deliveries)]
+    _expect(len(deliveries), tx.run_many(_FINISH, rows))
+
+
+def advance(tx: Transaction, was: str, deliveries: Sequence[Delivery], wall: float) -> None:
+    """Stores the state that each event has been given since it was read in the state `was`."""
+    rows = []
+    for d in deliveries:
+        if d.state not in NEXT[was]:
+            raise AssertionError(f"event {d.id} cannot go from {was} to {d.state}")
+        progress = d.state, d.action, d.succeeded, d.attempt, d.failures, d.due_at
+        ending = d.note and inert(d.note), wall if d.state in FINISHED else None
+        place = d.version, d.fingerprint, d.location and to_bytes(d.location)
+        rows.append((d.number, was, *progress, *ending, *place))
+    _expect(len(rows), tx.run_many(_ADVANCE, rows))
+
+
+def close(tx: Transaction, number: int, state: str, note: str, wall: float) -> None:
+    """Ends an event that is due or failed, because of what became of its file."""
+    tx.run(_CLOSE, number, state, note, wall)
+
+
+def amend(tx: Transaction, number: int, entry: Entry) -> None:
+    tx.run(_AMEND, number, entry.version, entry.fingerprint, entry.modified)
+
+
+def add_attempts(tx: Transaction, rows: Sequence[Row]) -> None:
+    """Rows of event number, action, attempt, time, problem and output."""
+    tx.run_many(_ADD_ATTEMPT, [(*row[:4], inert(row[4]), valid_unicode(row[5])) for row in rows])
+
+
+def resume(
+    tx: Transaction,
+    watch_id: int,
+    succeeded: Sequence[tuple[int, int]],
+    unstarted: Sequence[tuple[int, int]],
+) -> None:
+    """Makes what the last owner left running due again, at once.
+
+    The two lists, of event number and attempt, are what it is known to have finished or not begun.
+    """
+    tx.run_many(_SUCCEED, succeeded)
+    tx.run_many(_UNSTART, unstarted)
+    tx.run(_RESUME, watch_id)
+    tx.run_many(_UNDELAY, [(watch_id, state) for state in (DUE, MOVING, PARKING)])
+
+
+def route(tx: Transaction, watch_id: int, choose: Callable[[str, str], str]) -> None:
+    """Queues each due event for the action that `choose(kind, succeeded)` names."""
+    for kind, succeeded, was in tx.rows(_ROUTES, watch_id):
+        if (action := choose(kind, succeeded)) != was:
+            tx.run(_ROUTE, watch_id, was, kind, succeeded, action)
+
+
+def _ranges(deliveries: Sequence[Delivery]) -> list[tuple[int, int]]:
+    """Events recorded together have consecutive numbers, and one statement can serve them all."""
+    ranges: list[tuple[int, int]] = []
+    first = last = -2
+    for delivery in deliveries:
+        if delivery.number != last + 1:
+            ranges.append((first, last))
+            first = delivery.number
+        last = delivery.number
+    return [*ranges, (first, last)][1:]
+
+
+def _expect(wanted: int, changed: int) -> None:
+    if wanted != changed:
+        raise AssertionError(f"{changed} of {wanted} events were in the state expected")

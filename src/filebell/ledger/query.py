@@ -1,0 +1,73 @@
+"""Statements written with SQLAlchemy Core, compiled once, and run on the driver itself.
+
+Running them through Core would double the cost of each file.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
+from typing import Any
+
+from sqlalchemy import BindParameter, ClauseElement, Dialect, bindparam
+from sqlalchemy.sql.compiler import SQLCompiler
+
+Row = tuple[Any, ...]
+Arrange = Callable[[Row], Sequence[Any]]
+
+
+def arg(name: str) -> BindParameter[Any]:
+    return bindparam(f"arg_{name}", None)
+
+
+def args(*names: str) -> dict[str, BindParameter[Any]]:
+    return {name: arg(name) for name in names}
+
+
+class Query:
+    """A statement, and the order in which callers give its `arg`s."""
+
+    def __init__(self, statement: ClauseElement, *names: str) -> None:
+        self._statement = statement
+        self._names = [f"arg_{name}" for name in names]
+        self._compiled: dict[str, tuple[str, Arrange | None]] = {}
+
+    def compile(self, dialect: Dialect) -> tuple[str, Arrange | None]:
+        if dialect.name not in self._compiled:
+            options = {"render_postcompile": True}
+            compiled = self._statement.compile(dialect=dialect, compile_kwargs=options)
+            assert isinstance(compiled, SQLCompiler)
+            self._compiled[dialect.name] = compiled.string, self._arrangement(compiled)
+        return self._compiled[dialect.name]
+
+    def _arrangement(self, compiled: SQLCompiler) -> Arrange | None:
+        places = compiled.positiontup or []
+        if places == self._names:
+            return None
+        fixed = [name for name in places if name not in self._names]
+        constants = tuple((compiled.params or {})[name] for name in fixed)
+        if len(places) == 1:
+            return lambda _: constants
+        pick = itemgetter(*((self._names + fixed).index(name) for name in places))
+        return (lambda row: pick(row + constants)) if constants else pick
+
+
+class Transaction:
+    def __init__(self, connection: sqlite3.Connection, dialect: Dialect) -> None:
+        self._cursor, self._dialect = connection.cursor(), dialect
+
+    def run(self, query: Query, *values: Any) -> int:
+        """Returns how many rows it changed."""
+        sql, arrange = query.compile(self._dialect)
+        return self._cursor.execute(sql, arrange(values) if arrange else values).rowcount
+
+    def run_many(self, query: Query, rows: Iterable[Row]) -> int:
+        sql, arrange = query.compile(self._dialect)
+        return self._cursor.executemany(sql, map(arrange, rows) if arrange else rows).rowcount
+
+    def rows(self, query: Query, *values: Any) -> list[Row]:
+        self.run(query, *values)
+        return self._cursor.fetchall()
+
+    def value(self, query: Query, *values: Any) -> Any:
+        rows = self.rows(query, *values)
+        return rows[0][0] if rows else None

@@ -1,0 +1,26 @@
+"""The life of an event."""
+
+from typing import Final
+
+DUE: Final = "due"
+RUNNING: Final = "running"
+HANDED_OFF: Final = "handed_off"  # A workflow has it, and a restart must not start it again.
+MOVING: Final = "moving"  # Its actions succeeded, and its file is to be moved or deleted.
+PARKING: Final = "parking"  # It failed, and its file is to be moved to the folder for failures.
+FAILED: Final = "failed"
+DONE: Final = "done"
+SUPERSEDED: Final = "superseded"  # A newer version took its place before it succeeded.
+GONE: Final = "gone"  # Its file went away before it succeeded.
+
+NEXT: Final = {
+    DUE: {RUNNING, SUPERSEDED, GONE},
+    RUNNING: {DUE, HANDED_OFF, MOVING, PARKING, FAILED, DONE, SUPERSEDED, GONE},
+    HANDED_OFF: {DUE, MOVING, PARKING, FAILED, DONE},
+    MOVING: {MOVING, DONE},
+    PARKING: {PARKING, FAILED, SUPERSEDED},
+    FAILED: {DUE, SUPERSEDED, GONE},
+    DONE: {DUE},
+    SUPERSEDED: set[str](),
+    GONE: set[str](),
+}
+FINISHED: Final = {DONE, SUPERSEDED, GONE}

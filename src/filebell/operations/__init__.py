@@ -1,0 +1,1 @@
+"""What people ask of the history, running or not. Written once, below every front end."""

@@ -1,0 +1,126 @@
+"""What the engine needs from a place that holds files."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import BinaryIO, Protocol
+
+from filebell.model import Entry
+
+# What a look at one path finds: a regular file, none, or an error that leaves it unknown.
+Look = Entry | OSError | None
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How sources differ. The engine reads these and never asks which kind it has."""
+
+    default_settle: float
+    shows_partial_uploads: bool = True
+    has_change_times: bool = False  # `Entry.changed` is on our clock, and no sender can set it.
+
+
+class Filter(Protocol):
+    def wants(self, path: str) -> bool: ...
+    def enters(self, folder: str) -> bool: ...
+
+
+@dataclass
+class Page:
+    """Part of a listing. Entries are in the byte order of their paths, across pages too."""
+
+    entries: list[Entry] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)  # The cause, by file or folder.
+
+
+@dataclass
+class Hints:
+    """Where to look now: the signs heard since the last time, by path."""
+
+    files: dict[str, int] = field(default_factory=dict)
+    folders: dict[str, int] = field(default_factory=dict)
+    lost: bool = False  # Some were lost, so everything needs a look.
+
+
+class Source(ABC):
+    """One watched folder.
+
+    Paths are relative to it, with `/` between parts and at the end of a folder's. Absolute paths
+    reach other places on the same machine, such as the archive. Failures are `OSError`s.
+    """
+
+    prefix: str  # Goes before a relative path in events. Never holds a password.
+    traits: Traits
+
+    def __init__(self) -> None:
+        self.hints = Hints()
+
+    @abstractmethod
+    def resolve(self, path: str = "") -> str:
+        """The one spelling of a place that has several, such as through links."""
+
+    @abstractmethod
+    async def check(self) -> dict[str, str]:
+        """Says which volume the folder is on, or raises `Unavailable`."""
+
+    def volume_change(self, first: dict[str, str], current: dict[str, str]) -> str | None:
+        """In words, how the volume differs from the one first seen, if it is another."""
+        return None
+
+    @abstractmethod
+    def scan(self, folder: str, wanted: Filter) -> AsyncGenerator[Page, None]:
+        """Lists the regular files in and below a folder. A missing subfolder is empty."""
+
+    @abstractmethod
+    async def stat(self, paths: Sequence[str]) -> list[Look]: ...
+
+    async def probe(self, paths: Sequence[str]) -> list[Look]:
+        """Like `stat`, with the writer and the fingerprint where the source can tell them."""
+        return await self.stat(paths)
+
+    def same(self, version: bytes, fingerprint: bytes, probed: Entry, signs: int) -> bool:
+        """Whether the file still has the content that it had at that version."""
+        return version == probed.version
+
+    def listen(self, ring: Callable[[], None]) -> None:  # noqa: B027
+        """Asks for notifications on the folders that are scanned from now on."""
+
+    def read_hints(self) -> None:  # noqa: B027
+        """Brings `hints` up to this instant."""
+
+    @property
+    def why_polled(self) -> str | None:
+        """Why notifications cannot be relied on, or None if they can."""
+        return "this source has no notifications"
+
+    @abstractmethod
+    def open(self, path: str) -> BinaryIO:
+        """Opens a file for reading. This and the reads may block."""
+
+    @abstractmethod
+    async def write(self, path: str, content: BinaryIO, modified: int) -> None:
+        """Writes a scratch file, durably, in place of any left by an earlier try."""
+
+    @abstractmethod
+    async def exists(self, path: str) -> bool: ...
+
+    @abstractmethod
+    async def rename(self, path: str, target: str) -> None:
+        """Raises `FileExistsError` rather than overwrite, and EXDEV if it would take a copy."""
+
+    @abstractmethod
+    async def remove(self, file: Entry) -> None: ...
+
+    @abstractmethod
+    async def make_folder(self, folder: str) -> None:
+        """Makes sure that the folder exists and can be written to."""
+
+    @abstractmethod
+    async def remove_empty_folders(self, folder: str) -> None:
+        """Removes the folder and those below it, as far as they hold nothing else."""
+
+    async def sync(self, folders: Iterable[str]) -> None:  # noqa: B027
+        """Makes the renames and removals in these folders survive a power cut."""
+
+    def close(self) -> None:  # noqa: B027
+        """Lets go of connections and notifications."""

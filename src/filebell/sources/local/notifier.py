@@ -1,0 +1,193 @@
+"""Turns inotify's events into hints, and remembers which files were written and not closed."""
+
+import asyncio
+import errno
+import os
+import struct
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from inotify_simple import INotify, flags
+
+from filebell.model import (
+    CLOSED,
+    REMOVED,
+    RENAMED_IN,
+    REPLACED,
+    SCRATCH_PREFIX,
+    TOUCHED,
+    UNWITNESSED,
+    WRITTEN,
+    Entry,
+    add_signs,
+)
+from filebell.sources.base import Hints
+from filebell.text import to_name
+
+_MODIFY, _CREATE, _ATTRIB = int(flags.MODIFY), int(flags.CREATE), int(flags.ATTRIB)
+_MOVED_FROM, _MOVED_TO = int(flags.MOVED_FROM), int(flags.MOVED_TO)
+# Opens and read-closes are left out: our own probes would cause them.
+_SIGNS = {
+    _MODIFY: WRITTEN,
+    int(flags.CLOSE_WRITE): CLOSED,
+    _ATTRIB: TOUCHED,
+    _CREATE: REPLACED,
+    _MOVED_TO: REPLACED | RENAMED_IN,
+    _MOVED_FROM: REMOVED,
+    int(flags.DELETE): REMOVED,
+}
+_MASK = sum(_SIGNS) | flags.MOVE_SELF | flags.ONLYDIR | flags.EXCL_UNLINK
+_HEADER = struct.Struct("iIII")
+
+# truncate(2) is a write that no close follows.
+_LONGEST_STALL = 600.0
+# Above this many events in a pause's length, reading them less often saves most of the work.
+_BURST_EVENTS = 64
+_BURST_PAUSE = 0.025
+
+
+class Notifier:
+    def __init__(self, prefix: str, hints: Callable[[], Hints], ring: Callable[[], None]) -> None:
+        self.out_of_watches = False
+        self._prefix, self._hints, self._ring = prefix, hints, ring
+        self._inotify = INotify(nonblocking=True)
+        self._folders: dict[int, str] = {}
+        self._watches: dict[str, int] = {}
+        self._subfolders: dict[str, set[str]] = {}
+        self._writing: dict[str, tuple[float, int]] = {}  # When, and the event that began it.
+        self._moved: tuple[int, str, int, tuple[float, int] | None] = (0, "", 0, None)
+        self._burst_start, self._burst_events = 0.0, 0
+        self._pause: asyncio.TimerHandle | None = None
+        self._loop = asyncio.get_running_loop()
+        self._loop.add_reader(self._inotify.fileno(), self.read)
+
+    def add(self, folder: str) -> None:
+        if folder[:1] == "/" or SCRATCH_PREFIX in folder:
+            return
+        try:
+            path = self._prefix + folder[:-1]
+            watch = self._inotify.add_watch(path, _MASK | (flags.DONT_FOLLOW if folder else 0))
+        except OSError as error:
+            # Any other error also fails the listing that follows, which reports it.
+            self.out_of_watches |= error.errno in (errno.ENOSPC, errno.ENOMEM)
+            return
+        if self._watches.get(folder, watch) != watch:
+            self._drop(folder)
+        if self._folders.get(watch, folder) != folder:  # Moved while events were being lost.
+            self._watches.pop(self._folders[watch], None)
+        self._folders[watch], self._watches[folder] = folder, watch
+        if folder:
+            self._subfolders.setdefault(_parent(folder), set()).add(folder)
+
+    def is_being_written(self, file: Entry) -> bool:
+        since, event = self._writing.get(file.path, (None, 0))
+        if since is None or self._loop.time() - since > _LONGEST_STALL:
+            return False
+        # link(2) creates a file whole, and no close follows.
+        return event != _CREATE or not file.size
+
+    def read(self) -> None:
+        try:
+            data = os.read(self._inotify.fileno(), 1 << 16)
+        except BlockingIOError:
+            return
+        events = self._digest(data)
+        while len(data) > 1 << 15 and events < 100_000:
+            try:
+                data = os.read(self._inotify.fileno(), 1 << 16)
+            except BlockingIOError:
+                break
+            events += self._digest(data)
+        if self._pause:
+            return
+        if (now := time.monotonic()) - self._burst_start > _BURST_PAUSE:
+            self._burst_start, self._burst_events = now, 0
+        self._burst_events += events
+        if self._burst_events > _BURST_EVENTS:
+            self._loop.remove_reader(self._inotify.fileno())
+            self._pause = self._loop.call_later(_BURST_PAUSE, self._resume)
+        self._ring()
+
+    def _resume(self) -> None:
+        self._pause = None
+        self._loop.add_reader(self._inotify.fileno(), self.read)
+        self._ring()
+        self.read()
+
+    def _digest(self, data: bytes) -> int:
+        # The binding's own parser builds an object an event, and takes three times as long.
+        hints, writing, now = self._hints(), self._writing, self._loop.time()
+        files, folders, unpack = hints.files, self._folders, _HEADER.unpack_from
+        offset = events = 0
+        while offset < len(data):
+            watch, mask, cookie, length = unpack(data, offset)
+            offset += 16 + length
+            events += 1
+            if (folder := folders.get(watch)) is None:
+                if mask & flags.Q_OVERFLOW:
+                    hints.lost = True
+                    writing.clear()
+                continue
+            path = folder + to_name(data[offset - length : offset].rstrip(b"\0"))
+            if (signs := _SIGNS.get(mask)) is None or not length:
+                self._on_folder(hints, mask, cookie, path + "/" if length else path, bool(length))
+                continue
+            earlier = files.get(path, 0)
+            if mask & (_MODIFY | _CREATE):
+                writing[path] = (now, mask)
+            elif mask != _ATTRIB:
+                writer = writing.pop(path, None)
+                if mask == _MOVED_FROM:
+                    self._moved = (cookie, path, earlier, writer)
+                elif mask == _MOVED_TO and self._moved[0] == cookie:
+                    signs = self._on_rename(files, path, signs)
+            files[path] = add_signs(earlier, signs) if earlier & RENAMED_IN else earlier | signs
+        return events
+
+    def _on_rename(self, heard: dict[str, int], path: str, signs: int) -> int:
+        """The signs for a rename's new name. Our own claims are no removal and no arrival."""
+        _, origin, earlier, writer = self._moved
+        if writer:
+            self._writing[path] = writer
+        if SCRATCH_PREFIX in path:
+            heard[origin] = earlier | UNWITNESSED
+        elif SCRATCH_PREFIX in origin and not origin.endswith(".part"):
+            return UNWITNESSED
+        return signs
+
+    def _on_folder(self, hints: Hints, mask: int, cookie: int, folder: str, is_child: bool) -> None:
+        if not is_child:
+            if mask & flags.IGNORED or (mask & flags.MOVE_SELF and not folder):
+                self._drop(folder)
+                hints.folders[folder] = hints.folders.get(folder, 0) | UNWITNESSED
+            return
+        earlier, signs = hints.folders.get(folder, 0), _SIGNS.get(mask & ~flags.ISDIR, 0)
+        if signs & REMOVED:
+            self._drop(folder)
+            self._moved = (cookie, folder, earlier, None)
+        elif mask & _MOVED_TO and self._moved[0] == cookie:
+            signs = self._on_rename(hints.folders, folder, signs)
+        hints.folders[folder] = earlier | signs
+
+    def _drop(self, top: str) -> None:
+        """Stops watching a folder and those below it, whose paths no longer hold."""
+        self._subfolders.get(_parent(top), set()).discard(top)
+        folders = [top]
+        while folders:
+            folder = folders.pop()
+            folders += self._subfolders.pop(folder, ())
+            if (watch := self._watches.pop(folder, None)) is not None:
+                del self._folders[watch]
+                with suppress(OSError):  # The kernel drops a deleted folder's watch by itself.
+                    self._inotify.rm_watch(watch)
+
+    def close(self) -> None:
+        if self._pause:
+            self._pause.cancel()
+        self._loop.remove_reader(self._inotify.fileno())
+        self._inotify.close()
+
+
+def _parent(folder: str) -> str:
+    return folder[: folder.rfind("/", 0, -1) + 1]

@@ -1,0 +1,167 @@
+"""Puts a file or folder in its place, whole or not at all, and never over another."""
+
+import asyncio
+import errno
+import hashlib
+import io
+import posixpath
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+
+from filebell.errors import UsageError, cause
+from filebell.model import SCRATCH_PREFIX, Entry
+from filebell.sources.base import Filter, Source
+from filebell.text import to_bytes
+
+_LONGEST_NAME = 255
+
+
+class Everything:
+    def wants(self, path: str) -> bool:
+        return True
+
+    def enters(self, folder: str) -> bool:
+        return True
+
+
+class Changed(Exception):
+    """The original changed while it was being copied."""
+
+
+class Unreadable(OSError):
+    """The fault is the original's, and not the destination's."""
+
+
+async def prepare_folder(source: Source, folder: str, option: str) -> None:
+    """Shows at the start that files can be put in a folder."""
+    trial = posixpath.join(folder, f"{SCRATCH_PREFIX}{secrets.token_hex(8)}.part")
+    try:
+        await source.make_folder(folder)
+        await source.write(trial, io.BytesIO(), time.time_ns())
+        await _discard(source, trial)
+    except OSError as error:
+        place = (folder if folder[:1] == "/" else source.prefix + folder).rstrip("/")
+        raise UsageError(
+            f"{option}: cannot write to {place}: {cause(error)}",
+            "Choose another folder, or let this user write to it.",
+        ) from None
+
+
+def suffixed(path: str, suffix: str) -> str:
+    """`daily.csv` as `daily.SUFFIX.csv`, cut to a length that file systems take."""
+    folder, name = posixpath.split(path)
+    stem, extension = posixpath.splitext(name)
+    if len(extension) > 20:
+        stem, extension = name, ""
+    while len(to_bytes(name := f"{stem}.{suffix}{extension}")) > _LONGEST_NAME:
+        stem = stem[:-1]
+    return posixpath.join(folder, name)
+
+
+async def rename_beside(source: Source, path: str, target: str, suffix: str) -> str:
+    """Renames to `target` or, if that is taken, to a suffixed name. Returns the one used."""
+    name, tries = target, 0
+    while True:
+        try:
+            await source.rename(path, name)
+        except FileExistsError:
+            tries += 1
+            name = suffixed(target, suffix if tries == 1 else f"{suffix}-{tries}")
+        else:
+            return name
+
+
+async def list_files(source: Source, folder: str, wanted: Filter | None = None) -> list[Entry]:
+    files = []
+    async for page in source.scan(folder, wanted or Everything()):
+        for path, reason in page.unreadable.items():
+            raise OSError(f"{reason} at {path}")
+        files += page.entries
+    return files
+
+
+async def copy(
+    origin: Source,
+    files: dict[str, Entry],
+    destination: Source,
+    target: str,
+    event_id: str,
+    *,
+    resumed: bool,
+    unchanged: Callable[[], Awaitable[bool]] | None,
+) -> str:
+    """Copies under a scratch name, then renames. Returns where the copy is.
+
+    `files` are the originals by their path below the copy: "" for a lone file, or "/a.csv".
+    A `resumed` copy first looks for the result of an earlier try.
+    """
+    folder = posixpath.dirname(target)
+    scratch = posixpath.join(folder, f"{SCRATCH_PREFIX}{event_id}.part")
+    await destination.make_folder(folder)
+    if resumed:
+        await _discard(destination, scratch)
+        for name in (suffixed(target, event_id), target):
+            if await _holds(destination, name, origin, files):
+                return name
+    folders = {posixpath.dirname(scratch + below) for below in files if below}
+    try:
+        for subfolder in folders:
+            await destination.make_folder(subfolder)
+        for below, file in files.items():
+            try:
+                content = await asyncio.to_thread(origin.open, file.path)
+            except (PermissionError, FileNotFoundError) as error:
+                raise Unreadable(error.errno, error.strerror) from None
+            with content:
+                await destination.write(scratch + below, content, file.modified)
+        await destination.sync(folders)
+        if unchanged and not await unchanged():
+            raise Changed
+        name = await rename_beside(destination, scratch, target, event_id)
+    except (OSError, Changed):
+        await _discard(destination, scratch)
+        raise
+    await destination.sync([folder])
+    return name
+
+
+async def move(source: Source, file: Entry, target: str, event_id: str) -> None:
+    """Moves a file whose version does not matter, to any file system."""
+    await source.make_folder(posixpath.dirname(target))
+    try:
+        await rename_beside(source, file.path, target, event_id)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        await copy(source, {"": file}, source, target, event_id, resumed=False, unchanged=None)
+        await source.remove(file)
+
+
+async def _discard(source: Source, scratch: str) -> None:
+    [file] = await source.stat([scratch])
+    if isinstance(file, Entry):
+        await source.remove(file)
+    elif file is None and await source.exists(scratch):
+        for member in await list_files(source, scratch + "/"):
+            await source.remove(member)
+        await source.remove_empty_folders(scratch)
+
+
+async def _holds(destination: Source, name: str, origin: Source, files: dict[str, Entry]) -> bool:
+    copies = await destination.stat([name + below for below in files])
+    for file, found in zip(files.values(), copies, strict=True):
+        if not isinstance(found, Entry) or found.size != file.size:
+            return False
+        original = await asyncio.to_thread(digest, origin, file.path, "sha256")
+        if original != await asyncio.to_thread(digest, destination, found.path, "sha256"):
+            return False
+    return True
+
+
+def digest(source: Source, path: str, algorithm: str) -> str:
+    hashed = hashlib.new(algorithm, usedforsecurity=False)
+    with source.open(path) as content:
+        while block := content.read(1 << 20):
+            hashed.update(block)
+    return hashed.hexdigest()
