@@ -1,15 +1,21 @@
 """Runs a program, with no shell, for each event or batch."""
 
+import asyncio
 import os
 import signal
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from filebell import text
+from filebell.actions import lot
 from filebell.actions.arguments import FIELDS, Arguments, values_of
 from filebell.actions.base import DONE, UNSTARTED, Action, Outcome, Report
+from filebell.actions.lot import Lot
 from filebell.actions.outlet import Outlet
 from filebell.actions.program import find_program
-from filebell.actions.slot import Slot
+from filebell.actions.receipts import Receipts
+from filebell.actions.slot import Job, Slot
 from filebell.config.definitions import Effort
 from filebell.errors import cause
 from filebell.model import Delivery
@@ -18,6 +24,7 @@ _VARIABLES = {field: f"FILEBELL_{field.upper()}".encode() for field in (*FIELDS,
 _WITHHELD = {b"FILEBELL_PASSWORD", b"FILEBELL_TOKEN", b"FILEBELL_STORE", *_VARIABLES.values()}
 # Linux takes 128 KB in one variable, and the ids of a batch go in one.
 _MOST_FILES = 6000
+_LARGEST_LOT = 64
 
 
 class Command(Action):
@@ -32,25 +39,57 @@ class Command(Action):
         self._argument_bytes = os.sysconf("SC_ARG_MAX") // 2
         self._slots: list[Slot] = []
         self._free: list[Slot] = []
+        self._receipts: dict[Slot, Receipts] = {}
+        self._lot_size, self._stopping = 1, False
 
     def room(self) -> int:
-        return min(self.batch, _MOST_FILES)
+        return min(self.batch, _MOST_FILES) if self.batch > 1 else self._lot_size
 
     async def run(self, deliveries: Sequence[Delivery], report: Report) -> None:
-        if len(deliveries) > 1:
-            fitting = self._fitting(deliveries)
-            report(deliveries[fitting:], UNSTARTED)
-            deliveries = deliveries[:fitting]
         if not self._free:
             self._slots.append(Slot(*self._outlets, str(self.site.commands_lock)))
             self._free.append(self._slots[-1])
-        slot = self._free.pop()
+        slot, started = self._free.pop(), time.monotonic()
         try:
-            report(deliveries, await self._run(slot, deliveries))
+            if self.batch == 1 and len(deliveries) > 1 and (proof := self._receipts_of(slot)):
+                ran = await self._run_lot(slot, Lot(deliveries, proof), proof, report)
+            else:
+                ran = self._fitting(deliveries)
+                report(deliveries[ran:], UNSTARTED)
+                report(deliveries[:ran], await slot.call(lambda: self._run(slot, deliveries[:ran])))
         finally:
             self._free.append(slot)
+        fitting = int(ran * lot.SECONDS / 2 / (time.monotonic() - started))
+        self._lot_size = max(1, min(fitting, 4 * self._lot_size, _LARGEST_LOT))
+
+    def _receipts_of(self, slot: Slot) -> Receipts | None:
+        if slot not in self._receipts:
+            with suppress(OSError):  # With no room for them, each command gets its own commit.
+                path = self.site.receipts / f"{id(slot):x}"
+                self._receipts[slot] = Receipts(path, _LARGEST_LOT, durable=True)
+        return self._receipts.get(slot)
+
+    async def _run_lot(self, slot: Slot, events: Lot, proof: Receipts, report: Report) -> int:
+        def work() -> None:
+            while not self._stopping and (delivery := events.take()):
+                events.settle(self._run(slot, [delivery]))
+                if not events.is_over:
+                    proof.sync()
+
+        over = asyncio.Event()
+        working = slot.submit(work)
+        working.add_done_callback(lambda _: over.set())
+        try:
+            ran = await events.see_through(over, report)
+        except asyncio.CancelledError:
+            await slot.abandon()
+            raise
+        await working
+        return ran
 
     def _fitting(self, deliveries: Sequence[Delivery]) -> int:
+        if self.batch == 1:
+            return 1
         left = self._argument_bytes
         for place, delivery in enumerate(deliveries):
             left -= len(text.to_bytes(delivery.path)) + 40
@@ -58,7 +97,7 @@ class Command(Action):
                 return place
         return len(deliveries)
 
-    async def _run(self, slot: Slot, deliveries: Sequence[Delivery]) -> Outcome:
+    def _run(self, slot: Slot, deliveries: Sequence[Delivery]) -> Outcome:
         values = values_of(deliveries[0], local=deliveries[0].path)
         if self.batch > 1:
             values = {"watch": values["watch"]}
@@ -72,18 +111,23 @@ class Command(Action):
             environment[b"FILEBELL_ATTEMPTS"] = b" ".join(b"%d" % d.attempt for d in deliveries)
         argv = self._arguments.fill(values, paths)
         try:
-            code = await slot.run(self._program, argv, environment, self.effort.timeout)
+            code, output = slot.run(Job(self._program, argv, environment, self.effort.timeout))
         except OSError as error:
             return Outcome("failed", f"no start of {argv[0]} ({cause(error)})")
         if code == 0:
-            return Outcome("done", output=slot.output) if slot.output else DONE
-        return Outcome("failed", self._problem(code), slot.output)
+            return Outcome("done", output=output) if output else DONE
+        return Outcome("failed", self._problem(code), output)
 
     def _problem(self, code: int | None) -> str:
         if code is None:
             return f"a timeout after {text.duration(self.effort.timeout or 0)}"
         return f"exit {code}" if code > 0 else f"signal {-code} ({signal.strsignal(-code)})"
 
+    def wind_down(self) -> None:
+        self._stopping = True
+
     def close(self) -> None:
         for slot in self._slots:
             slot.close()
+        for proof in self._receipts.values():
+            proof.close()

@@ -53,10 +53,11 @@ class JsonLines(Action):
         written = 0
         try:
             while written < len(data):
-                if (reached := self._outlet.write_some(data, written)) == written:
+                # A reader that keeps up makes room sooner than a thread would wake.
+                if (reached := self._outlet.write_some(data, written, 0.001)) == written:
                     if self._stopping and (not written or data[written - 1] == ord("\n")):
                         break
-                    await self._outlet.wait_for_room()
+                    await asyncio.to_thread(self._outlet.wait_for_room, 0.2)
                 written = reached
             if self._outlet.is_file:
                 # Or a power cut could lose lines that the ledger has as delivered.

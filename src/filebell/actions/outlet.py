@@ -1,6 +1,5 @@
-"""Writes to stdout or stderr without blocking the event loop."""
+"""Writes to stdout or stderr without ever being stuck there."""
 
-import asyncio
 import os
 import select
 from collections.abc import Callable
@@ -16,40 +15,40 @@ class Outlet:
         self.descriptor = descriptor
         self.is_file = S_ISREG(os.fstat(descriptor).st_mode)
         self._before_writing = before_writing
-        self._poll = select.poll()
-        self._poll.register(descriptor, select.POLLOUT)
+
+    def wait_for_room(self, seconds: float) -> int:
+        """The poll events that ended the wait, or 0."""
+        waiting = select.poll()
+        waiting.register(self.descriptor, select.POLLOUT)
+        return next((events for _, events in waiting.poll(seconds * 1000)), 0)
 
     def is_broken(self) -> bool:
-        return any(mask & (select.POLLERR | select.POLLHUP) for _, mask in self._poll.poll(0))
+        return bool(self.wait_for_room(0) & (select.POLLERR | select.POLLHUP))
 
-    def write_some(self, data: bytes, start: int) -> int:
-        """Writes what fits now, and returns the offset reached.
+    def write_some(self, data: bytes, start: int, patience: float) -> int:
+        """Writes what fits within that many seconds, and returns the offset reached.
 
         A pipe takes up to PIPE_BUF bytes whole, so a crash leaves no half line in it.
         """
+        end = len(data)
+        if not self.is_file:
+            if not self.wait_for_room(patience):
+                return start
+            if end - start > select.PIPE_BUF:
+                end = data.rfind(b"\n", start, start + select.PIPE_BUF) + 1
+                end = end or start + select.PIPE_BUF
         if self._before_writing:
             self._before_writing(data)
-        if self.is_file:
-            return start + os.write(self.descriptor, data[start:])
-        if not self._poll.poll(0):
-            return start
-        end = data.rfind(b"\n", start, start + select.PIPE_BUF) + 1 or start + select.PIPE_BUF
         try:
             return start + os.write(self.descriptor, data[start:end])
         except BlockingIOError:
             return start
 
-    async def wait_for_room(self) -> None:
-        """Returns after a fifth of a second at most, so that the caller can give up."""
-        waiting = select.poll()
-        waiting.register(self.descriptor, select.POLLOUT)
-        # A reader that keeps up makes room sooner than a thread would wake.
-        if not waiting.poll(1):
-            await asyncio.to_thread(waiting.poll, 200)
-
-    async def write(self, data: bytes) -> None:
+    def write(self, data: bytes, give_up: Callable[[], bool]) -> None:
+        """Blocks, so it is for a thread."""
         written = 0
         while written < len(data):
-            if (reached := self.write_some(data, written)) == written:
-                await self.wait_for_room()
+            reached = self.write_some(data, written, patience=0.1)
+            if reached == written and give_up():
+                return
             written = reached

@@ -1,8 +1,6 @@
-"""How far a batch has come, kept where it outlives the process at no cost a step.
+"""How far a lot has come, kept in a file that costs far less to write than a commit does."""
 
-A batch is claimed in one commit. Without receipts, a crash would repeat all of it.
-"""
-
+import errno
 import mmap
 import os
 import struct
@@ -10,59 +8,88 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from filebell.model import Delivery
+from filebell.sources.local import changing
 
-UNSTARTED, STARTED, SUCCEEDED = range(3)
+STARTED, UNSTARTED, SUCCEEDED = range(3)
 
-_HEADER = struct.Struct("<40sI")
-_ITEM = struct.Struct("<qi")
+_BOOT_BYTES = 48
+# Each lies within one disk sector, so after a power cut it is either old or new, and true.
+_RECEIPT = struct.Struct("<B3xiq")
 
 Attempts = list[tuple[int, int]]
 
 
 def _boot() -> bytes:
     try:
-        return Path("/proc/sys/kernel/random/boot_id").read_bytes().strip()
+        return Path("/proc/sys/kernel/random/boot_id").read_bytes().ljust(_BOOT_BYTES)
     except OSError:
-        return b""
+        return bytes(_BOOT_BYTES)
 
 
 class Receipts:
-    def __init__(self, path: Path, capacity: int) -> None:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
+    def __init__(self, path: Path, capacity: int, durable: bool) -> None:
+        """All outlive the process. Durable ones also outlive a power cut."""
+        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
+        self._map: mmap.mmap | None = None
+        # Real blocks, so that a disk that fills up later cannot fail a write.
+        blank = _boot() + bytes(capacity * _RECEIPT.size)
         try:
-            # Real blocks: touching a hole in a mapped file on a full disk would end the process.
-            os.write(descriptor, bytes(_HEADER.size + capacity * (1 + _ITEM.size)))
-            self._map = mmap.mmap(descriptor, 0)
-        finally:
-            os.close(descriptor)
-        self._boot = _boot()
+            if os.write(self._descriptor, blank) < len(blank):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            if durable:
+                os.fsync(self._descriptor)
+                changing.sync([str(path.parent)])
+            else:
+                self._map = mmap.mmap(self._descriptor, 0)
+        except OSError:
+            self.close()
+            raise
+
+    def _write(self, place: int, data: bytes) -> None:
+        offset = _BOOT_BYTES + place * _RECEIPT.size
+        if self._map is None:
+            os.pwrite(self._descriptor, data, offset)
+        else:
+            self._map[offset : offset + len(data)] = data
 
     def begin(self, deliveries: Sequence[Delivery]) -> None:
-        _HEADER.pack_into(self._map, 0, self._boot, 0)
-        items = b"".join([_ITEM.pack(d.number, d.attempt) for d in deliveries])
-        body = bytes(len(deliveries)) + items
-        self._map[_HEADER.size : _HEADER.size + len(body)] = body
-        _HEADER.pack_into(self._map, 0, self._boot, len(deliveries))
+        self._write(
+            0, b"".join([_RECEIPT.pack(UNSTARTED, d.attempt, d.number) for d in deliveries])
+        )
 
     def mark(self, place: int, progress: int) -> None:
-        self._map[_HEADER.size + place] = progress
+        self._write(place, bytes((progress,)))
+
+    def withdraw(self, first: int, count: int) -> None:
+        """These go back to the ledger, and what becomes of them next is not for this to say."""
+        self._write(first, bytes(count * _RECEIPT.size))
+
+    def sync(self) -> None:
+        getattr(os, "fdatasync", os.fsync)(self._descriptor)
 
     def close(self) -> None:
-        self._map.close()
+        if self._map is not None:
+            self._map.close()
+        os.close(self._descriptor)
 
 
-def take(path: Path) -> tuple[Attempts, Attempts]:
-    """The number and attempt of the last batch's events that succeeded, and that never began."""
-    data = path.read_bytes() if path.exists() else b""
-    if len(data) < _HEADER.size:
-        return [], []
-    boot, count = _HEADER.unpack_from(data)
-    # After a power cut the file may be older than what happened, so the whole batch repeats.
-    if not _boot() or boot.rstrip(b"\0") != _boot():
-        return [], []
-    marks, items = data[_HEADER.size :][:count], data[_HEADER.size + count :][: count * _ITEM.size]
-    marked = list(zip(marks, _ITEM.iter_unpack(items), strict=True))
-    return (
-        [item for mark, item in marked if mark == SUCCEEDED],
-        [item for mark, item in marked if mark == UNSTARTED],
-    )
+def read(folder: Path) -> tuple[Attempts, Attempts]:
+    """The number and attempt of the last run's events that succeeded, and that never began."""
+    succeeded: Attempts = []
+    unstarted: Attempts = []
+    for path in folder.iterdir():
+        data = path.read_bytes()
+        # After a power cut, a start may have happened that never reached the disk.
+        same_boot = any(data[:_BOOT_BYTES]) and data[:_BOOT_BYTES] == _boot()
+        whole = len(data) - len(data) % _RECEIPT.size
+        for mark, attempt, number in _RECEIPT.iter_unpack(data[_BOOT_BYTES:whole]):
+            if mark == SUCCEEDED:
+                succeeded.append((number, attempt))
+            elif mark == UNSTARTED and same_boot:
+                unstarted.append((number, attempt))
+    return succeeded, unstarted
+
+
+def discard(folder: Path) -> None:
+    for path in folder.iterdir():
+        path.unlink()

@@ -1,165 +1,182 @@
-"""Runs one child process at a time, passing its output through and keeping the end of it."""
+"""A thread that runs one child process at a time, and passes its output through."""
 
 import asyncio
 import fcntl
+import math
 import os
+import select
 import signal
-from collections.abc import Mapping
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, NamedTuple, TypeVar
 
 from filebell.actions.outlet import Outlet
 
+T = TypeVar("T")
+
 _KEPT_BYTES = 4096
 _PIPE_BYTES = 1 << 16
-_TERMINATION_GRACE = 5.0
-# Clear of the low numbers, and of 200, that shell scripts open for themselves.
-_LOCK_DESCRIPTOR = 137
-# Python ignores these, and an ignored signal stays so in a child.
-_DEFAULT_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ)
+_TIMEOUT_GRACE = 5.0
+_SHUTDOWN_GRACE = 0.5
+_TICK = 0.1
+# Above the low numbers that shell scripts open for themselves, and below their favourite, 200.
+_LOCK_DESCRIPTORS = 100
 
 
-class _Relay:
-    """A pipe from the children to one of our own streams."""
+class Job(NamedTuple):
+    program: str
+    argv: list[str]
+    environment: Mapping[bytes, bytes]
+    timeout: float | None
 
-    def __init__(self, outlet: Outlet, tail: bytearray) -> None:
-        self._outlet, self._tail = outlet, tail
-        self._source, self.sink = os.pipe()
-        os.set_blocking(self._source, False)
-        self._passing: asyncio.Task[None] | None = None
-        self._loop = asyncio.get_running_loop()
-        self._loop.add_reader(self._source, self._read)
 
-    def _read(self) -> None:
-        try:
-            data = os.read(self._source, _PIPE_BYTES)
-        except BlockingIOError:
-            return
-        self._tail += data
-        del self._tail[:-_KEPT_BYTES]
-        # A stream of ours that is closed or full must not fail the command.
-        with suppress(OSError):
-            if rest := data[self._outlet.write_some(data, 0) :]:
-                self._loop.remove_reader(self._source)
-                self._passing = asyncio.create_task(self._pass_on(rest))
-
-    async def _pass_on(self, data: bytes) -> None:
-        with suppress(OSError):
-            await self._outlet.write(data)
-        self._passing = None
-        self._loop.add_reader(self._source, self._read)
-
-    async def drain(self) -> None:
-        """Passes on what a child that has ended left in the pipe."""
-        if self._passing:
-            await self._passing
-        self._read()
-        if self._passing:
-            await self._passing
-
-    def close(self) -> None:
-        if self._passing:
-            self._passing.cancel()
-        self._loop.remove_reader(self._source)
-        os.close(self._source)
-        os.close(self.sink)
+class Ending(NamedTuple):
+    code: int | None  # Minus the signal, if one ended it. None after a timeout.
+    output: str  # The end of it.
 
 
 class Slot:
-    """Its pipes serve one child after another, which is much cheaper than two new ones each."""
+    """Starting a process blocks until it runs, so the event loop leaves that to this thread.
+
+    Its two pipes serve one child after another, which is much cheaper than new ones for each.
+    """
 
     def __init__(self, stdout: Outlet, stderr: Outlet, lock: str) -> None:
-        self._tail, self._lock = bytearray(), lock
-        self._relays = _Relay(stdout, self._tail), _Relay(stderr, self._tail)
-        self._streams = [
-            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_DUP2, self._relays[0].sink, 1),
-            (os.POSIX_SPAWN_DUP2, self._relays[1].sink, 2),
-        ]
+        self._lock, self._loop = lock, asyncio.get_running_loop()
+        self._orders: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None]
+        self._orders = SimpleQueue()
+        self._abandoned = False
+        self._tail = bytearray()
+        self._nothing = os.open(os.devnull, os.O_RDONLY)
+        (out, self._stdout), (err, self._stderr) = os.pipe(), os.pipe()
+        self._outlets = {out: stdout, err: stderr}
+        self._poll = select.poll()
+        for pipe in self._outlets:
+            self._poll.register(pipe, select.POLLIN)
+        threading.Thread(target=self._serve, name="filebell slot", daemon=True).start()
 
-    @property
-    def output(self) -> str:
-        """The end of the last child's output."""
-        return self._tail.decode(errors="replace").replace("\0", "\ufffd")
+    async def call(self, work: Callable[[], T]) -> T:
+        """Runs it in the slot's thread. Cancelling this ends the child and all that it started."""
+        try:
+            return await self.submit(work)
+        except asyncio.CancelledError:
+            await self.abandon()
+            raise
 
-    async def run(
-        self, program: str, argv: list[str], env: Mapping[bytes, bytes], timeout: float | None
-    ) -> int | None:
-        """Returns the exit code, minus the signal that ended it, or None after a timeout."""
+    def submit(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+        result: asyncio.Future[T] = self._loop.create_future()
+        self._orders.put((work, result))
+        return result
+
+    async def abandon(self) -> None:
+        self._abandoned = True
+        await self.submit(lambda: None)
+
+    def close(self) -> None:
+        self._orders.put(None)
+
+    def _serve(self) -> None:
+        while order := self._orders.get():
+            work, future = order
+            try:
+                result = work()
+            except Exception as error:
+                result = error
+            with suppress(RuntimeError):  # The loop has closed.
+                self._loop.call_soon_threadsafe(_resolve, future, result)
+        for descriptor in (*self._outlets, self._stdout, self._stderr, self._nothing):
+            os.close(descriptor)
+
+    def run(self, job: Job) -> Ending:
+        """Only for the work that is given to this slot."""
         self._tail.clear()
         # Opened anew for each child, so that a daemon left by an earlier one holds no lock.
-        lock = os.open(self._lock, os.O_RDONLY | os.O_CREAT, 0o600)
+        opened = os.open(self._lock, os.O_RDONLY | os.O_CREAT, 0o600)
+        try:
+            lock = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, _LOCK_DESCRIPTORS)
+        finally:
+            os.close(opened)
         try:
             fcntl.flock(lock, fcntl.LOCK_SH)
-            # In a group of its own, it is spared the terminal's Ctrl-C, and can be ended whole.
-            pid = os.posix_spawn(
-                program,
-                argv,
-                env,
-                file_actions=[*self._streams, (os.POSIX_SPAWN_DUP2, lock, _LOCK_DESCRIPTOR)],
-                setsid=True,
-                setsigdef=_DEFAULT_SIGNALS,
+            # In a session of its own, it is spared the terminal's Ctrl-C, and can be ended whole.
+            child = subprocess.Popen(
+                job.argv,
+                executable=job.program,
+                env=job.environment,
+                stdin=self._nothing,
+                stdout=self._stdout,
+                stderr=self._stderr,
+                pass_fds=[lock],
+                start_new_session=True,
             )
-            code = await _supervise(pid, timeout)
+            code = self._supervise(child, job.timeout)
         finally:
             fcntl.flock(lock, fcntl.LOCK_UN)
             os.close(lock)
-        for relay in self._relays:
-            await relay.drain()
-        return code
+        return Ending(code, self._tail.decode(errors="replace").replace("\0", "\ufffd"))
 
-    def close(self) -> None:
-        for relay in self._relays:
-            relay.close()
+    def _supervise(self, child: "subprocess.Popen[bytes]", timeout: float | None) -> int | None:
+        deadline = time.monotonic() + (timeout or math.inf)
+        if self._relay(child, lambda: self._abandoned or time.monotonic() > deadline):
+            return child.wait()
+        _signal_group(child.pid, signal.SIGTERM)
+        asked = time.monotonic()
 
+        def has_had_its_time() -> bool:
+            grace = _SHUTDOWN_GRACE if self._abandoned else _TIMEOUT_GRACE
+            return time.monotonic() > asked + grace
 
-async def _supervise(pid: int, timeout: float | None) -> int | None:
-    ended = _ending(pid)
-    try:
-        if timeout is None:
-            return await asyncio.shield(ended)
-        return await asyncio.wait_for(asyncio.shield(ended), timeout)
-    except TimeoutError:
-        await _end_group(pid, ended, _TERMINATION_GRACE)
+        self._relay(child, has_had_its_time)
+        _signal_group(child.pid, signal.SIGKILL)
+        child.wait()
         return None
-    except asyncio.CancelledError:
-        await _end_group(pid, ended, grace=0.5)
-        raise
+
+    def _relay(self, child: "subprocess.Popen[bytes]", give_up: Callable[[], bool]) -> bool:
+        """Passes output on until the child has ended, and says whether it has."""
+        try:
+            handle, pause = os.pidfd_open(child.pid), _TICK
+            self._poll.register(handle, select.POLLIN)
+        except (AttributeError, OSError):  # Not Linux, or older than 5.3.
+            handle, pause = None, 0.001
+        try:
+            while True:
+                ended = handle is None and child.poll() is not None
+                for descriptor, _ in self._poll.poll(0 if ended else pause * 1000):
+                    if descriptor == handle:
+                        ended = True
+                    else:
+                        self._pass_on(descriptor, give_up)
+                if ended or give_up():
+                    return ended
+                pause = min(pause * 1.5, _TICK)
+        finally:
+            if handle is not None:
+                self._poll.unregister(handle)
+                os.close(handle)
+
+    def _pass_on(self, pipe: int, give_up: Callable[[], bool]) -> None:
+        data = os.read(pipe, _PIPE_BYTES)
+        self._tail += data
+        del self._tail[:-_KEPT_BYTES]
+        with suppress(
+            OSError
+        ):  # A stream of ours that is closed or full must not fail the command.
+            self._outlets[pipe].write(data, give_up)
 
 
-async def _end_group(pid: int, ended: "asyncio.Future[int]", grace: float) -> None:
-    try:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(pid, signal.SIGTERM)
-        await asyncio.wait([ended], timeout=grace)
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(pid, signal.SIGKILL)
-    await ended
-
-
-def _ending(pid: int) -> "asyncio.Future[int]":
-    loop = asyncio.get_running_loop()
-    ended: asyncio.Future[int] = loop.create_future()
-
-    def reap() -> bool:
-        reaped, status = os.waitpid(pid, os.WNOHANG)
-        if reaped and not ended.done():
-            ended.set_result(os.waitstatus_to_exitcode(status))
-        return bool(reaped)
-
-    def on_exit() -> None:
-        loop.remove_reader(handle)
-        os.close(handle)
-        reap()
-
-    def poll(delay: float) -> None:
-        if not reap():
-            loop.call_later(delay, poll, min(delay * 1.5, 0.05))
-
-    try:
-        handle = os.pidfd_open(pid)
-    except (AttributeError, OSError):  # Not Linux, or older than 5.3.
-        poll(0.001)
+def _resolve(future: "asyncio.Future[Any]", result: object) -> None:
+    if future.done():
+        return
+    if isinstance(result, Exception):
+        future.set_exception(result)
     else:
-        loop.add_reader(handle, on_exit)
-    return ended
+        future.set_result(result)
+
+
+def _signal_group(pid: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, number)

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-from filebell.actions.base import INTERRUPTED, Action
+from filebell.actions.base import Action
 from filebell.actions.copy import Copy
 from filebell.actions.handover import Handover
 from filebell.config.definitions import Effort
@@ -76,4 +76,3 @@ class Session:
     def _stop(self) -> None:
         self._runner.stop()
         self.handover.wind_down()
-        self.handover.settle(None, INTERRUPTED)

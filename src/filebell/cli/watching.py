@@ -34,7 +34,9 @@ def watch(sources: Sequence[str], options: dict[str, Any], command: Sequence[str
     terminal = Terminal(_level(options, prints_json=not command))
 
     from filebell.engine import loop
+    from filebell.sources.local.probing import shrug
 
+    signal.signal(signal.SIGIO, shrug)
     return loop.run(_run(definition, effort, terminal, once, signals))
 
 

@@ -83,8 +83,9 @@ class Selector:
 
     def why_not(self, path: str) -> str | None:
         """Why the file or folder at this path never fires, or None if it can."""
-        for slash in re.finditer("/", path):
-            if reason := self._why_not_folder(folder := path[: slash.end()]):
+        end = 0
+        while end := path.find("/", end) + 1:
+            if reason := self._why_not_folder(folder := path[:end]):
                 return f"the folder {folder} is {reason}"
         wants = self.wants_member if self.selection.unit == "folder" else self.wants
         if path.endswith("/") or wants(path):
@@ -124,9 +125,9 @@ class Selector:
         """The wildcard's regex, less the built-in ignores that it does not spell out."""
         spelt_out = self._built_in_rules(wildcard)
         rules = [rule for rule in self._built_in if rule not in spelt_out]
-        endings = _any(re.escape(rule[2:]) for rule in rules if rule.startswith("*."))
+        endings = [f"(?<={re.escape(rule[1:])})" for rule in rules if rule.startswith("*.")]
         others = [re.escape(r).replace(r"\*", ".*") for r in rules if not r.startswith("*.")]
-        ignored = _any([rf"[^/]*\.{endings}", *others])
+        ignored = _any([*others, f"[^/]*+{_any(endings)}"])
         return rf"(?!{_LAST_PART}(?i:{ignored})\Z){wildcards.translate(wildcard)}"
 
     def _compile(self, pattern: str) -> Test:

@@ -16,7 +16,7 @@ from filebell.ledger.query import Transaction
 from filebell.model import Delivery
 
 # A probe this recent still stands when an action starts.
-_FRESH = 0.1
+_FRESH = 0.25
 _BULK = 1000
 
 
@@ -101,7 +101,7 @@ class Courier:
         lane = self._lanes[self.first_actions.get("created", NO_ACTION)]
         if lane.action.batch >= _BULK and (lane.running or lane.backlog) and not self.paused:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_FRESH / 2):
+                async with asyncio.timeout(_FRESH / 5):
                     while lane.running or lane.backlog or not lane.room():
                         self._turned.clear()
                         await self._turned.wait()

@@ -17,6 +17,7 @@ class RunFiles:
 
     def acquire(self) -> bool:
         self._folder.mkdir(mode=0o700, exist_ok=True)
+        self.receipts.mkdir(mode=0o700, exist_ok=True)
         self._held = _lock(self._watch_lock, fcntl.LOCK_EX)
         return self._held is not None
 

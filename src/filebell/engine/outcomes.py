@@ -71,9 +71,9 @@ class Outcomes:
             return
         if outcome.problem or outcome.output or (len(self._actions) > 1 and action.key):
             wall, kept = self._shift.clock.wall(), (outcome.problem, outcome.output)
-            self.endings.attempts += [
-                (d.number, action.key, d.attempt, wall, *kept) for d in deliveries
-            ]
+            # What a batch printed as it succeeded is kept once, with its first event.
+            noted = deliveries if outcome.problem or len(self._actions) > 1 else deliveries[:1]
+            self.endings.attempts += [(d.number, action.key, d.attempt, wall, *kept) for d in noted]
         if outcome.result != "done":
             for delivery in deliveries:
                 self._fail(action, delivery, outcome)

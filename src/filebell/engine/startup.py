@@ -84,9 +84,9 @@ async def start(
         origin = Origin(stored.id, root.id, stored.name, stored.tag, view.source.prefix)
         first_volume = volume if watch.accept_mount else root.volume or volume
         roots[root.id], stored_roots[root.id] = Root(origin, view, first_volume), root
-    progress = receipts.take(run_files.receipts)
+    progress = receipts.read(run_files.receipts)
     books.own(stored.id, await books.write(_take_over, stored, watch, roots, progress, once))
-    run_files.receipts.unlink(missing_ok=True)
+    receipts.discard(run_files.receipts)
     books.patient = not once
     shift = Shift(watch, stored.id, books, clock, once, roots)
     return Started(shift, stored.name, run_files, stored_roots)

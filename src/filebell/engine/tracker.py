@@ -1,5 +1,6 @@
 """Follows each file from its first sign until it is recorded."""
 
+import asyncio
 import math
 from collections.abc import Sequence
 
@@ -16,6 +17,7 @@ from filebell.model import REMOVED, UNWITNESSED, Entry
 from filebell.sources.base import Hints
 
 CHUNK = 4096
+_STEP = 16 * CHUNK
 # Files that were written this close together become ready together, and so fire oldest first.
 _TOGETHER = 0.5
 # A look at a folder unit lists all of it, so one is not taken for each sign of change.
@@ -120,18 +122,38 @@ class Tracker:
             self._agenda.wake(file)
 
     async def step(self) -> None:
-        """Deals with one chunk of the files that are due for a look."""
-        due = self._worth_a_look(self._agenda.take(self._clock.now(), CHUNK))
-        if not due:
+        """Deals with the files that are due for a look, up to a number."""
+        due = self._agenda.take(self._clock.now(), _STEP)
+        if len(due) <= CHUNK:
+            await self._admit(*await self._examine(due))
             return
-        await self.examiner.look(due)
-        due = await self._compare_with_records(due)
-        ready = await self.examiner.examine(due)
+        # Each chunk is probed while the one before it is recorded.
+        examining = asyncio.create_task(self._examine(due[:CHUNK]))
+        try:
+            for start in range(CHUNK, len(due) + CHUNK, CHUNK):
+                examined = await examining
+                examining = asyncio.create_task(self._examine(due[start : start + CHUNK]))
+                await asyncio.sleep(0)
+                await self._admit(*examined)
+        finally:
+            examining.cancel()
+
+    async def _examine(self, due: list[Sighting]) -> tuple[list[Sighting], list[Sighting], float]:
+        """Returns the files that are still followed, those that are ready, and since when."""
+        if due := self._worth_a_look(due):
+            await self.examiner.look(due)
+            due = await self._compare_with_records(due)
+        started = self._clock.now()
+        return due, await self.examiner.examine(due), started
+
+    async def _admit(self, due: list[Sighting], ready: list[Sighting], probed_at: float) -> None:
+        admitted = []
         if ready:
-            probed_at = self._clock.now()
             await self._courier.catch_up()
-            self._drop(await self.recorder.admit(self._undisturbed(ready), probed_at))
-        self._put_off([file for file in due if file.path in self._agenda.files])
+            admitted = await self.recorder.admit(self._undisturbed(ready), probed_at)
+            self._drop(admitted)
+        if len(admitted) < len(due):
+            self._put_off([file for file in due if file.path in self._agenda.files])
 
     def _worth_a_look(self, due: list[Sighting]) -> list[Sighting]:
         busy, now, worth = self._root.busy, self._clock.now(), []

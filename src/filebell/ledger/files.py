@@ -46,6 +46,12 @@ _FIND = Query(
     .where(_this_file),
     *("root", "path"),
 )
+_AT_ONCE = 32
+_PATHS = [f"path{place}" for place in range(_AT_ONCE)]
+_WHICH = Query(
+    select(files.c.path).where(_in_root, files.c.path.in_([arg(name) for name in _PATHS])),
+    *("root", *_PATHS),
+)
 _BETWEEN = Query(
     select(*files.c["path", "version", "misses"])
     .where(_in_root, files.c.path > arg("after"), files.c.path <= arg("last"))
@@ -68,9 +74,9 @@ _ADD = Query(
 _ADD_FOR_EVENTS = Query(
     insert(files).from_select(
         ["root_id", "path", *_VERSION, "event_id"],
-        select(*events.c[("root_id", "path", *_VERSION, "id")])
-        .where(events.c.id.between(arg("first"), arg("last")))
-        .order_by(events.c.path),
+        select(*events.c[("root_id", "path", *_VERSION, "id")]).where(
+            events.c.id.between(arg("first"), arg("last"))
+        ),
     ),
     *("first", "last"),
 )
@@ -82,6 +88,12 @@ _AMEND = Query(
 )
 _MISSING = ("misses", "missing_since", "gone", "event_id")
 _MISS = Query(update(files).where(_this_file).values(args(*_MISSING)), "root", "path", *_MISSING)
+_LEAVE_EVENT = Query(
+    update(events)
+    .where(events.c.id == select(files.c.event_id).where(_this_file).scalar_subquery())
+    .values(past=True),
+    *("root", "path"),
+)
 _FORGET = Query(delete(files).where(_this_file), "root", "path")
 _FORGET_EVENT = Query(
     delete(files).where(_this_file, files.c.event_id == arg("event")), "root", "path", "event"
@@ -89,7 +101,14 @@ _FORGET_EVENT = Query(
 
 
 def find(tx: Transaction, root_id: int, paths: Iterable[str]) -> dict[str, Record]:
-    return {path: Record(*row) for path in paths for row in tx.rows(_FIND, root_id, to_bytes(path))}
+    names = {to_bytes(path): path for path in paths}
+    keys = list(names)
+    # In a burst few of the paths have a record, so they are asked for many at a time.
+    if len(keys) > _AT_ONCE // 4:
+        keys += keys[-1:] * (-len(keys) % _AT_ONCE)
+        lots = (map(bytearray, keys[at : at + _AT_ONCE]) for at in range(0, len(keys), _AT_ONCE))
+        keys = [key for lot in lots for (key,) in tx.rows(_WHICH, root_id, *lot)]
+    return {names[key]: Record(*row) for key in keys for row in tx.rows(_FIND, root_id, key)}
 
 
 def between(tx: Transaction, root_id: int, after: bytes, last: bytes) -> list[Row]:
@@ -119,15 +138,20 @@ def amend(tx: Transaction, root_id: int, entries: Sequence[Entry]) -> None:
 
 def mark_missing(tx: Transaction, root_id: int, path: str, record: Record) -> None:
     values = record.misses, record.missing_since, record.gone, record.event_id
+    if record.gone:
+        tx.run(_LEAVE_EVENT, root_id, to_bytes(path))
     tx.run(_MISS, root_id, to_bytes(path), *values)
 
 
 def forget(tx: Transaction, root_id: int, paths: Iterable[str]) -> None:
-    tx.run_many(_FORGET, [(root_id, to_bytes(path)) for path in paths])
+    keys = [(root_id, to_bytes(path)) for path in paths]
+    tx.run_many(_LEAVE_EVENT, keys)
+    tx.run_many(_FORGET, keys)
 
 
 def forget_if_at(tx: Transaction, root_id: int, path: str, event_id: int) -> None:
     """Forgets a file, unless a later version has been recorded since that event."""
+    tx.run(_LEAVE_EVENT, root_id, to_bytes(path))
     tx.run(_FORGET_EVENT, root_id, to_bytes(path), event_id)
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, delete, func, select, update
+from sqlalchemy import ColumnElement, Select, delete, func, select, true, union_all, update
 
 from filebell.ledger.outbox import is_open, read_details
 from filebell.ledger.query import Query, Transaction, arg
 from filebell.ledger.states import DONE, DUE, FAILED, FINISHED, NEXT
-from filebell.ledger.tables import attempts, events, roots, watches
+from filebell.ledger.tables import attempts, events, files, roots, watches
 from filebell.model import Details, Origin, event_id
 from filebell.text import to_bytes, to_name
 
@@ -73,7 +73,18 @@ class Filter:
             if FINISHED.isdisjoint(self.states):
                 yield events.c.finished.is_(None)
         if self.file:
-            yield (events.c.root_id == self.file[0]) & (events.c.path == to_bytes(self.file[1]))
+            root_id, path = self.file[0], to_bytes(self.file[1])
+            past = events.alias()
+            yield events.c.id.in_(
+                union_all(
+                    select(files.c.event_id).where(
+                        files.c.root_id == root_id, files.c.path == path
+                    ),
+                    select(past.c.id).where(
+                        past.c.past == true(), past.c.root_id == root_id, past.c.path == path
+                    ),
+                )
+            )
         if self.location:
             yield events.c.location == to_bytes(self.location)
         if self.troubled:
@@ -95,7 +106,7 @@ _of_watch = events.c.watch_id == arg("watch")
 _ATTEMPTS = Query(
     select(*attempts.c["action", "attempt", "finished", "problem", "output"])
     .where(attempts.c.event_id == arg("id"))
-    .order_by(attempts.c.id),
+    .order_by(attempts.c.finished, attempts.c.attempt),
     "id",
 )
 _COUNT_OPEN = Query(select(func.count()).where(is_open(arg("state"))), "watch", "state")

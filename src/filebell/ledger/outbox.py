@@ -51,7 +51,8 @@ _NEW = (
 _LAST_ID = Query(select(func.max(events.c.id)))
 _ADD = Query(insert(events).values(args(*_NEW)), *_NEW)
 _COMPLETE = Query(
-    update(events).where(_this_event).values(args("follows", "details")), "id", "follows", "details"
+    update(events).where(_this_event).values(args("follows", "details", "past")),
+    *("id", "follows", "details", "past"),
 )
 _DUE = Query(
     select(
@@ -152,20 +153,26 @@ def next_id(tx: Transaction, wall: float) -> int:
 
 def add(tx: Transaction, deliveries: Sequence[Delivery], follows: dict[int, int]) -> None:
     """`follows` has the previous event of each file that had one, by the new event's number."""
+    # The driver looks for an adapter for each `bytes`, and takes a `bytearray` as it is.
     rows = [
         (
-            *(d.number, d.origin.watch_id, d.origin.root_id, to_bytes(d.relpath), d.kind),
-            *(d.version, d.fingerprint, d.size, d.modified, d.detected, d.stays_until),
-            *(d.state, d.action, d.attempt),
+            d.number, d.origin.watch_id, d.origin.root_id, bytearray(to_bytes(d.relpath)), d.kind,
+            bytearray(d.version), bytearray(d.fingerprint), d.size, d.modified, d.detected,
+            d.stays_until, d.state, d.action, d.attempt,
         )
         for d in deliveries
-    ]
+    ]  # fmt: skip
     tx.run_many(_ADD, rows)
     # Apart, because the driver takes longer over None than over any value.
     rest = [
-        (d.number, follows.get(d.number), d.details and msgspec.msgpack.encode(d.details))
+        (
+            d.number,
+            follows.get(d.number),
+            d.details and msgspec.msgpack.encode(d.details),
+            d.kind == "deleted",
+        )
         for d in deliveries
-        if d.details or d.number in follows
+        if d.details or d.number in follows or d.kind == "deleted"
     ]
     tx.run_many(_COMPLETE, rest)
 

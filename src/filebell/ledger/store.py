@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,9 @@ T = TypeVar("T")
 
 FILE_NAME = "ledger.db"
 
+_MANY_CHANGES = 200
+_SHORT_LOG, _LONG_LOG = 128, 16_000  # Pages.
+
 
 class Busy(FilebellError):
     """Another process is writing. Nothing was changed."""
@@ -32,6 +36,7 @@ class Ledger:
     def __init__(self, home: Path, wait: float = 30.0) -> None:
         """`wait` is how long a transaction waits for another process before raising `Busy`."""
         self.home, self.path = home, home / FILE_NAME
+        self._busy_until, self._log_pages = 0.0, 0
         dialect = pysqlite.dialect(paramstyle="qmark")
         try:
             _make_private_folder(home)
@@ -63,7 +68,6 @@ class Ledger:
             "synchronous = FULL",
             "fullfsync = ON",
             "cache_size = -32768",
-            "wal_autocheckpoint = 4000",
             "journal_size_limit = 67108864",
             f"busy_timeout = {round(wait * 1000)}",
         ):
@@ -84,7 +88,9 @@ class Ledger:
         try:
             self._connection.execute(begin)
             try:
+                changes = self._connection.total_changes
                 result = work()
+                self._size_log(self._connection.total_changes - changes)
                 self._connection.execute("COMMIT")
             except BaseException:
                 self._connection.rollback()
@@ -94,6 +100,18 @@ class Ledger:
         except sqlite3.DatabaseError as error:
             raise self._translate(error) from error
         return result
+
+    def _size_log(self, changes: int) -> None:
+        """Small commits sync fastest in a short log, which is soon written over and not grown.
+
+        Large ones write the same pages again and again, and a long log copies each only once.
+        """
+        if changes > _MANY_CHANGES:
+            self._busy_until = time.monotonic() + 2
+        pages = _LONG_LOG if time.monotonic() < self._busy_until else _SHORT_LOG
+        if pages != self._log_pages:
+            self._connection.execute(f"PRAGMA wal_autocheckpoint = {pages}")
+            self._log_pages = pages
 
     def _translate(self, error: sqlite3.DatabaseError) -> FilebellError:
         code = error.sqlite_errorcode & 0xFF

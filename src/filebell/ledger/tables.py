@@ -4,6 +4,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
     Index,
     Integer,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     false,
+    true,
 )
 
 REVISION = "0001"
@@ -100,25 +102,29 @@ events = Table(
     Column("location", LargeBinary),  # Where filebell moved the file.
     Column("note", Text),
     Column("finished", Double),
-    Index("events_by_file", "path", "root_id", "follows", unique=True),
+    Column("past", Boolean, nullable=False, server_default=false()),  # Its record has moved on.
 )
-Index(
-    "events_open",
-    *events.c["watch_id", "state", "action", "due_at", "id"],
-    sqlite_where=events.c.finished.is_(None),
-    postgresql_where=events.c.finished.is_(None),
-)
+
+
+def _index_where(name: str, columns: str, where: ColumnElement[bool], unique: bool = False) -> None:
+    chosen = events.c[tuple(columns.split())]
+    Index(name, *chosen, unique=unique, sqlite_where=where, postgresql_where=where)
+
+
+# All are partial, so that recording a new file writes to one index in the order of its name.
+_index_where("events_open", "watch_id state action due_at id", events.c.finished.is_(None))
+_index_where("events_past", "path root_id", events.c.past == true())
+_index_where("events_in_turn", "follows", events.c.follows.is_not(None), unique=True)
 
 # An event that succeeded at once with its only action, and with no output, has no row here.
 attempts = Table(
     "attempts",
     metadata,
-    Column("id", Key, primary_key=True),
-    Column("event_id", BigInteger, nullable=False),
-    Column("action", Text, nullable=False),
-    Column("attempt", Integer, nullable=False),
-    Column("finished", Double, nullable=False),
+    Column("event_id", BigInteger, primary_key=True),
+    Column("action", Text, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("finished", Double, primary_key=True),
     Column("problem", Text, nullable=False),  # Empty for a success.
     Column("output", Text, nullable=False),
-    Index("attempts_by_event", "event_id"),
+    sqlite_with_rowid=False,
 )

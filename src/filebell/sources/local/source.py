@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 from filebell.errors import Unavailable, cause
 from filebell.model import Entry
 from filebell.sources.base import Filter, Look, Page, Source, Traits
-from filebell.sources.local import changing, looking, versions
+from filebell.sources.local import changing, listing, probing, versions
+from filebell.sources.local.helper import Helper
 from filebell.sources.local.mounts import is_within, mount_of, read_mounts
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ DISK = Traits(default_settle=10.0, has_change_times=True)
 SHARE = Traits(default_settle=30.0)
 
 _SHARE_DEADLINE = 120.0
+_MANY = 2048
 _SLOW_TO_REMOVE = 16 * 1024 * 1024
 
 
@@ -32,10 +34,11 @@ class LocalSource(Source):
         self.prefix = folder.rstrip("/") + "/"
         self.traits = DISK
         self._folder = folder
-        self._make_entry: looking.MakeEntry = versions.disk_entry
+        self._make_entry: listing.MakeEntry = versions.disk_entry
         self._identity: tuple[int, int] | None = None
         self._volume: dict[str, str] = {}
         self._threads: ThreadPoolExecutor | None = None
+        self._helper = Helper()
         self._notifier: Notifier | None = None
         self._no_events: str | None = "notifications are off"
         self._share_below: str | None = None
@@ -53,7 +56,7 @@ class LocalSource(Source):
             raise TimeoutError(errno.ETIMEDOUT, "The mount does not answer") from None
 
     def _locate(self, path: str) -> str:
-        return looking.locate(self.prefix, path)
+        return listing.locate(self.prefix, path)
 
     def resolve(self, path: str = "") -> str:
         return os.path.realpath(self._locate(path))
@@ -104,7 +107,7 @@ class LocalSource(Source):
 
     async def scan(self, folder: str, wanted: Filter) -> AsyncGenerator[Page, None]:
         enter = self._notifier.add if self._notifier and self.traits is DISK else lambda _: None
-        pages = looking.walk(self.prefix, folder, wanted, self._make_entry, enter)
+        pages = listing.walk(self.prefix, folder, wanted, self._make_entry, enter)
         try:
             page = await self._call(next, pages, None)
             while page:
@@ -116,14 +119,15 @@ class LocalSource(Source):
 
     async def stat(self, paths: Sequence[str]) -> list[Look]:
         try:
-            return await self._call(looking.stat, self.prefix, paths, self._make_entry)
+            return await self._call(listing.stat, self.prefix, paths, self._make_entry)
         except TimeoutError as error:
             return [error] * len(paths)
 
     async def probe(self, paths: Sequence[str]) -> list[Look]:
         if self.traits is SHARE:  # A lease says nothing of writers on other machines.
             return await self.stat(paths)
-        looks = looking.probe(self.prefix, paths)
+        looks = await self._helper.probe(self.prefix, paths) if len(paths) >= _MANY else None
+        looks = looks or probing.probe(self.prefix, paths)
         if self._notifier:
             self._notifier.read()
             for look in looks:
@@ -161,7 +165,7 @@ class LocalSource(Source):
 
     def open(self, path: str) -> BinaryIO:
         # A link or a pipe may have taken the file's name since it was judged.
-        descriptor = os.open(self._locate(path), looking.READ_FLAGS)
+        descriptor = os.open(self._locate(path), probing.READ_FLAGS)
         if not S_ISREG(os.fstat(descriptor).st_mode):
             os.close(descriptor)
             raise OSError(errno.EINVAL, "Not a regular file", self._locate(path))
@@ -194,6 +198,7 @@ class LocalSource(Source):
         await self._call(changing.sync, [self._locate(folder) for folder in folders])
 
     def close(self) -> None:
+        self._helper.close()
         if self._notifier:
             self._notifier.close()
             self._notifier = None

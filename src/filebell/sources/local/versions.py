@@ -36,7 +36,7 @@ class _Version(NamedTuple):
 
 
 def disk_entry(path: str, found: os.stat_result) -> Entry:
-    mode, inode, _, links, owner, group, size = found[:7]
+    mode, inode, _, links, owner, group, size, _, _, _ = found
     modified, changed = found.st_mtime_ns, found.st_ctime_ns
     try:
         version = _pack(size, modified, changed, inode, mode, owner, group, links)

@@ -81,23 +81,22 @@ def upgrade() -> None:
         sa.Column("location", sa.LargeBinary),
         sa.Column("note", sa.Text),
         sa.Column("finished", sa.Double),
+        _required("past", sa.Boolean, sa.false()),
     )
-    op.create_index("events_by_file", "events", ["path", "root_id", "follows"], unique=True)
-    op.create_index(
-        "events_open",
-        "events",
-        ["watch_id", "state", "action", "due_at", "id"],
-        sqlite_where=sa.text("finished IS NULL"),
-        postgresql_where=sa.text("finished IS NULL"),
-    )
+    for name, columns, where in (
+        ("events_open", "watch_id state action due_at id", sa.column("finished").is_(None)),
+        ("events_past", "path root_id", sa.column("past", sa.Boolean) == sa.true()),
+        ("events_in_turn", "follows", sa.column("follows").is_not(None)),
+    ):
+        options: dict[str, Any] = {"sqlite_where": where, "postgresql_where": where}
+        op.create_index(name, "events", columns.split(), unique=columns == "follows", **options)
     op.create_table(
         "attempts",
-        sa.Column("id", _KEY, primary_key=True),
-        _required("event_id", sa.BigInteger),
-        _required("action", sa.Text),
-        _required("attempt", sa.Integer),
-        _required("finished", sa.Double),
+        sa.Column("event_id", sa.BigInteger, primary_key=True),
+        sa.Column("action", sa.Text, primary_key=True),
+        sa.Column("attempt", sa.Integer, primary_key=True),
+        sa.Column("finished", sa.Double, primary_key=True),
         _required("problem", sa.Text),
         _required("output", sa.Text),
+        sqlite_with_rowid=False,
     )
-    op.create_index("attempts_by_event", "attempts", ["event_id"])

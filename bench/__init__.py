@@ -1,0 +1,1 @@
+"""filebell beside its peers, in one run. docs/performance.md has the method."""

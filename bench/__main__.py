@@ -1,0 +1,33 @@
+"""Usage: python -m bench [ROW]... [--rounds N] [--scale FRACTION]"""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from bench import live, standing
+from bench.harness import Bench
+
+ROWS = {
+    "latency": live.latency,
+    "commands": live.commands,
+    "burst": live.burst,
+    "backlog": standing.backlog,
+    "restart": standing.restart,
+    "idle": standing.idle,
+}
+
+parser = argparse.ArgumentParser(prog="python -m bench")
+parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}")
+parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of these")
+parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of files")
+parser.add_argument("--idle-seconds", type=float, default=60)
+options = parser.parse_args()
+if unknown := set(options.rows) - set(ROWS):
+    parser.error(f"unknown row {unknown.pop()}")
+
+print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {platform.platform()}")
+for row in options.rows or ROWS:
+    with tempfile.TemporaryDirectory(prefix="filebell-bench-") as folder:
+        ROWS[row](Bench(Path(folder), options.rounds, options.scale, options.idle_seconds))

@@ -1,0 +1,90 @@
+"""Files that are already there when the watcher starts."""
+
+import sys
+import time
+
+from bench.harness import (
+    FILEBELL,
+    PROGRAMS,
+    Lossy,
+    check_each_once,
+    compare,
+    cpu_seconds,
+    megabytes,
+    running,
+    show,
+    timed,
+)
+
+FIND = "find -printf"
+
+
+def _once(folder):
+    api = [sys.executable, PROGRAMS / "with_api.py", folder]
+    keywords = '{"once": true, "settle": 0}'
+    return {
+        "filebell watch": [FILEBELL, "watch", folder, "--once", "--settle", "0"],
+        "filebell.watch()": [*api, "sync", keywords],
+        "filebell.awatch()": [*api, "async", keywords],
+        FIND: ["find", folder, "-type", "f", "-printf", r"%p %s %T@\n"],
+    }
+
+
+def backlog(bench):
+    names = bench.names(100_000)
+    folder, output = bench.filled(names), bench.folder() / "out"
+
+    def measure(argv):
+        seconds, _ = timed(argv, output, env=bench.environment())
+        check_each_once(output, names)
+        return seconds
+
+    figures = bench.medians(_once(folder), measure)
+    show(f"Backlog of {len(names):,} files, from start to exit", figures, "s")
+    for name in (name for name in figures if name != FIND):
+        compare(f"{name} / find", figures[name] / figures[FIND], at_most=12)
+
+
+def restart(bench):
+    small, large = (_restart(bench, bench.names(files)) for files in (100_000, 1_000_000))
+    compare("ten times the files, time", large / small, at_most=12)
+
+
+def _restart(bench, names):
+    folder, output, environment = bench.filled(names), bench.folder() / "out", bench.environment()
+    argvs, peaks = _once(folder), []
+    del argvs["filebell.awatch()"]
+    first, first_peak = timed(argvs["filebell watch"], output, env=environment)
+    check_each_once(output, names)
+
+    def measure(argv):
+        seconds, peak = timed(argv, output, env=environment)
+        if argv[0] != "find":
+            peaks.append(peak)
+            if output.stat().st_size:
+                raise Lossy("handled files fired again")
+        return seconds
+
+    figures = bench.medians(argvs, measure)
+    show(f"Restart over {len(names):,} handled files", figures, "s")
+    print(f"  the first run took {first:.1f} s and {first_peak:.0f} MB")
+    if len(names) > 100_000 * bench.scale:
+        for name in (name for name in figures if name != FIND):
+            compare(f"{name} / find", figures[name] / figures[FIND], at_most=4)
+        compare("peak MB", max(peaks), at_most=300)
+    return figures["filebell watch"]
+
+
+def idle(bench):
+    names = bench.names(200_000)
+    folder, output, environment = bench.filled(names), bench.folder() / "out", bench.environment()
+    timed(_once(folder)["filebell watch"], output, env=environment)
+    check_each_once(output, names)
+    with running([FILEBELL, "watch", folder], "watching", env=environment) as process:
+        time.sleep(1)
+        before = cpu_seconds(process.pid)
+        time.sleep(bench.idle_seconds)
+        share = (cpu_seconds(process.pid) - before) / bench.idle_seconds
+        print(f"\nIdle for {bench.idle_seconds:g} s over {len(names):,} handled files")
+        compare("% of a core", 100 * share, at_most=1)
+        compare("MB", megabytes(process.pid), at_most=150)

@@ -1,0 +1,112 @@
+"""A second process that probes a backlog's files while this one records them.
+
+Probing is half of the work for each file, and nearly all of it is system calls. Threads cannot
+share that work: they would spend longer passing the interpreter's lock than the calls take.
+"""
+
+import asyncio
+import os
+import pickle
+import select
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import astuple
+
+from filebell.model import Entry
+from filebell.sources.base import Look
+from filebell.sources.local.probing import probe, shrug
+
+_IDLE_SECONDS = 2.0
+_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+
+
+class Helper:
+    """Starts when first asked, and ends when it has had nothing to do for a moment."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._greeted = self._busy = False
+        self._broken = (os.cpu_count() or 1) < 2 or "python" not in Path(sys.executable).name
+        self._retirement: asyncio.TimerHandle | None = None
+
+    async def probe(self, prefix: str, paths: Sequence[str]) -> list[Look] | None:
+        """None if the helper cannot do it now. The caller then probes by itself."""
+        if self._broken or self._busy:
+            return None
+        if self._retirement:
+            self._retirement.cancel()
+        self._busy = True
+        try:
+            return await self._ask(prefix, paths)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self._broken = True
+            self.close()
+            return None
+        except asyncio.CancelledError:
+            self.close()
+            raise
+        finally:
+            self._busy = False
+            self._retirement = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.close)
+
+    async def _ask(self, prefix: str, paths: Sequence[str]) -> list[Look] | None:
+        if self._process is None:
+            self._greeted, self._process = False, _start()
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests is not None
+        assert replies is not None
+        if not self._greeted:
+            greeting = select.poll()
+            greeting.register(replies, select.POLLIN)
+            if not greeting.poll(0):
+                return None  # Still starting.
+            self._greeted = pickle.load(replies)
+        requests.write(pickle.dumps((prefix, paths)))
+        requests.flush()
+        loop, answered = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(replies.fileno(), answered.set)
+        try:
+            await answered.wait()
+        finally:
+            loop.remove_reader(replies.fileno())
+        os.set_blocking(replies.fileno(), True)  # uvloop leaves it non-blocking.
+        return [
+            Entry(path, *look) if isinstance(look, tuple) else look
+            for path, look in zip(paths, pickle.load(replies), strict=True)
+        ]
+
+    def close(self) -> None:
+        if self._retirement:
+            self._retirement.cancel()
+        if process := self._process:
+            self._process = None
+            with suppress(BrokenPipeError), process:
+                process.kill()
+
+
+def _start() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-S", "-c", _PROGRAM, *sys.path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        pipesize=1 << 20,
+    )
+
+
+def serve() -> None:
+    signal.signal(signal.SIGIO, shrug)
+    reply: object = True
+    while True:
+        sys.stdout.buffer.write(pickle.dumps(reply))
+        sys.stdout.buffer.flush()
+        reply = [
+            astuple(look)[1:-1] if isinstance(look, Entry) else look
+            for look in probe(*pickle.load(sys.stdin.buffer))
+        ]
