@@ -38,10 +38,12 @@ class Bench:
         path.mkdir()
         return path
 
-    def names(self, number):
-        """In no order, as real names are: the ledger's indexes get no help from them."""
+    def names(self, number, numbered=False):
+        """Random names are the hard case: the ledger's index gets no help from their order."""
         chance = random.Random(number)
         scaled = max(10, int(number * self.scale))
+        if numbered:
+            return [f"order-{place:012}.csv" for place in range(scaled)]
         return [f"order-{chance.getrandbits(48):012x}.csv" for _ in range(scaled)]
 
     def filled(self, names):
@@ -51,6 +53,7 @@ class Bench:
         return folder
 
     def environment(self):
+        os.sync()  # Or one contender's syncs would pay for what the last one wrote.
         return {**os.environ, "FILEBELL_HOME": str(self.folder())}
 
     def medians(self, contenders, measure):
@@ -119,8 +122,12 @@ def timed(argv, output, **options):
 
 
 def cpu_seconds(pid):
-    """Of all its threads, and not of its children."""
-    return time.clock_gettime((~pid << 3) | 2)
+    """Of all its threads and its children, living or ended."""
+    ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    living = [int(child) for path in lists for child in path.read_text().split()]
+    own = time.clock_gettime((~pid << 3) | 2)  # The process's CPU clock, as clock_getcpuclockid.
+    return own + sum(map(int, ended)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, living))
 
 
 def megabytes(pid, field="VmRSS"):

@@ -31,7 +31,11 @@ def _once(folder):
 
 
 def backlog(bench):
-    names = bench.names(100_000)
+    _backlog(bench, bench.names(100_000, numbered=True), "numbered")
+    _backlog(bench, bench.names(100_000), "randomly named")
+
+
+def _backlog(bench, names, shape):
     folder, output = bench.filled(names), bench.folder() / "out"
 
     def measure(argv):
@@ -40,7 +44,7 @@ def backlog(bench):
         return seconds
 
     figures = bench.medians(_once(folder), measure)
-    show(f"Backlog of {len(names):,} files, from start to exit", figures, "s")
+    show(f"Backlog of {len(names):,} {shape} files, from start to exit", figures, "s")
     for name in (name for name in figures if name != FIND):
         compare(f"{name} / find", figures[name] / figures[FIND], at_most=12)
 

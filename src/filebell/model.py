@@ -40,6 +40,9 @@ UNWITNESSED: Final = 64  # Something may have happened that no notification told
 FIRED_ON_RENAME: Final = 128  # Its recorded version had only just been renamed into place.
 MOVED_BY_US: Final = 256
 
+# The story of most new files. Such a file needs no look until its quiet time is over.
+WRITTEN_WHOLE: Final = REPLACED | WRITTEN | CLOSED
+
 
 def add_signs(earlier: int, later: int) -> int:
     if later & (WRITTEN | REPLACED | REMOVED):
@@ -109,7 +112,9 @@ class Delivery(Struct, gc=False, eq=False):
     @property
     def path(self) -> str:
         """The path to give its actions."""
-        return self.origin.path_of(self.place)
+        if self.location:
+            return self.origin.path_of(self.location)
+        return self.origin.prefix + self.relpath.rstrip("/")
 
 
 def event_id(number: int, tag: str) -> str:

@@ -74,6 +74,7 @@ def utc(milliseconds: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=milliseconds)
 
 
+@lru_cache(maxsize=64)
 def iso_time(milliseconds: int) -> str:
     return f"{_iso_second(milliseconds // 1000)}.{milliseconds % 1000:03}Z"
 

@@ -19,9 +19,13 @@ from filebell.actions.slot import Job, Slot
 from filebell.config.definitions import Effort
 from filebell.errors import cause
 from filebell.model import Delivery
+from filebell.text import to_bytes
 
-_VARIABLES = {field: f"FILEBELL_{field.upper()}".encode() for field in (*FIELDS, "attempt")}
-_WITHHELD = {b"FILEBELL_PASSWORD", b"FILEBELL_TOKEN", b"FILEBELL_STORE", *_VARIABLES.values()}
+_VARIABLES = {field: f"FILEBELL_{field.upper()}=".encode() for field in (*FIELDS, "attempt")}
+_WITHHELD = (
+    *(b"FILEBELL_PASSWORD=", b"FILEBELL_TOKEN=", b"FILEBELL_STORE="),
+    *(b"FILEBELL_IDS=", b"FILEBELL_ATTEMPTS=", *_VARIABLES.values()),
+)
 # Linux takes 128 KB in one variable, and the ids of a batch go in one.
 _MOST_FILES = 6000
 _LARGEST_LOT = 64
@@ -33,9 +37,10 @@ class Command(Action):
     ) -> None:
         super().__init__(key, effort)
         self._arguments = Arguments(command, self.batch)
-        self._program = find_program(command[0])
+        self._program = to_bytes(find_program(command[0]))
         self._outlets = stdout, stderr
-        self._environment = {k: v for k, v in os.environb.items() if k not in _WITHHELD}
+        inherited = map(b"=".join, os.environb.items())
+        self._environment = [line for line in inherited if not line.startswith(_WITHHELD)]
         self._argument_bytes = os.sysconf("SC_ARG_MAX") // 2
         self._slots: list[Slot] = []
         self._free: list[Slot] = []
@@ -47,7 +52,9 @@ class Command(Action):
 
     async def run(self, deliveries: Sequence[Delivery], report: Report) -> None:
         if not self._free:
-            self._slots.append(Slot(*self._outlets, str(self.site.commands_lock)))
+            self._slots.append(
+                Slot(*self._outlets, str(self.site.commands_lock), self._environment)
+            )
             self._free.append(self._slots[-1])
         slot, started = self._free.pop(), time.monotonic()
         try:
@@ -92,7 +99,7 @@ class Command(Action):
             return 1
         left = self._argument_bytes
         for place, delivery in enumerate(deliveries):
-            left -= len(text.to_bytes(delivery.path)) + 40
+            left -= len(to_bytes(delivery.path)) + 40
             if left < 0 and place:
                 return place
         return len(deliveries)
@@ -101,17 +108,18 @@ class Command(Action):
         values = values_of(deliveries[0], local=deliveries[0].path)
         if self.batch > 1:
             values = {"watch": values["watch"]}
-        environment = self._environment | {
-            _VARIABLES[field]: text.to_bytes(value) for field, value in values.items()
-        }
+        variables = [_VARIABLES[field] + to_bytes(value) for field, value in values.items()]
         paths = []
         if self._arguments.takes_many:
             paths = [delivery.path for delivery in deliveries]
-            environment[b"FILEBELL_IDS"] = " ".join(d.id for d in deliveries).encode()
-            environment[b"FILEBELL_ATTEMPTS"] = b" ".join(b"%d" % d.attempt for d in deliveries)
+            variables.append(b"FILEBELL_IDS=" + " ".join(d.id for d in deliveries).encode())
+            variables.append(
+                b"FILEBELL_ATTEMPTS=" + b" ".join(b"%d" % d.attempt for d in deliveries)
+            )
         argv = self._arguments.fill(values, paths)
+        job = Job(self._program, list(map(to_bytes, argv)), variables, self.effort.timeout)
         try:
-            code, output = slot.run(Job(self._program, argv, environment, self.effort.timeout))
+            code, output = slot.run(job)
         except OSError as error:
             return Outcome("failed", f"no start of {argv[0]} ({cause(error)})")
         if code == 0:

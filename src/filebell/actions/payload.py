@@ -52,20 +52,13 @@ class _Line(msgspec.Struct, gc=False):
     attempt: int
 
 
-def _line(event: Described, detected: str) -> _Line:
+def _line(event: Described, detected: str, modified: str) -> _Line:
     relpath = event.relpath.rstrip("/")
+    name = relpath.rpartition("/")[2]
     return _Line(
-        event.id,
-        event.origin.watch,
-        event.kind,
-        event.path,
-        relpath,
-        relpath.rpartition("/")[2],
-        event.size,
-        iso_time(event.modified // 1_000_000),
-        detected,
-        event.attempt,
-    )
+        event.id, event.origin.watch, event.kind, event.path, relpath, name, event.size,
+        modified, detected, event.attempt,
+    )  # fmt: skip
 
 
 def members(event: Described) -> list[tuple[str, str, int, int]]:
@@ -77,7 +70,8 @@ def members(event: Described) -> list[tuple[str, str, int, int]]:
 
 
 def to_dict(event: Described) -> dict[str, Any]:
-    fields = _as_unicode(msgspec.structs.asdict(_line(event, iso_time(event.detected))))
+    line = _line(event, iso_time(event.detected), iso_time(event.modified // 1_000_000))
+    fields = _as_unicode(msgspec.structs.asdict(line))
     if event.relpath.endswith("/"):
         fields["files"] = [
             _as_unicode(
@@ -113,11 +107,10 @@ def encode(value: object) -> bytes:
 
 def encode_lines(deliveries: Sequence[Delivery]) -> bytes:
     lines: list[_Line | msgspec.Raw] = []
-    detected, detected_text = 0, ""
     for delivery in deliveries:
-        if delivery.detected != detected:
-            detected, detected_text = delivery.detected, iso_time(delivery.detected)
-        line = _line(delivery, detected_text)
+        line = _line(
+            delivery, iso_time(delivery.detected), iso_time(delivery.modified // 1_000_000)
+        )
         plain = line.path.isprintable() and delivery.relpath[-1] != "/"
         lines.append(line if plain else msgspec.Raw(encode(to_dict(delivery))[:-1]))
     return _encoder.encode_lines(lines)

@@ -6,15 +6,15 @@ import math
 import os
 import select
 import signal
-import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from filebell.actions.outlet import Outlet
+from filebell.actions.spawner import Spawner
 
 T = TypeVar("T")
 
@@ -24,13 +24,13 @@ _TIMEOUT_GRACE = 5.0
 _SHUTDOWN_GRACE = 0.5
 _TICK = 0.1
 # Above the low numbers that shell scripts open for themselves, and below their favourite, 200.
-_LOCK_DESCRIPTORS = 100
+_LOCK_DESCRIPTOR = 137
 
 
 class Job(NamedTuple):
-    program: str
-    argv: list[str]
-    environment: Mapping[bytes, bytes]
+    program: bytes
+    argv: list[bytes]
+    variables: list[bytes]  # Besides the environment that all of the slot's children get.
     timeout: float | None
 
 
@@ -45,8 +45,9 @@ class Slot:
     Its two pipes serve one child after another, which is much cheaper than new ones for each.
     """
 
-    def __init__(self, stdout: Outlet, stderr: Outlet, lock: str) -> None:
-        self._lock, self._loop = lock, asyncio.get_running_loop()
+    def __init__(self, stdout: Outlet, stderr: Outlet, lock: str, environment: list[bytes]) -> None:
+        self._lock_path, self._lock = lock, _open_lock(lock)
+        self._loop = asyncio.get_running_loop()
         self._orders: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None]
         self._orders = SimpleQueue()
         self._abandoned = False
@@ -54,6 +55,8 @@ class Slot:
         self._nothing = os.open(os.devnull, os.O_RDONLY)
         (out, self._stdout), (err, self._stderr) = os.pipe(), os.pipe()
         self._outlets = {out: stdout, err: stderr}
+        streams = {0: self._nothing, 1: self._stdout, 2: self._stderr, _LOCK_DESCRIPTOR: self._lock}
+        self._spawner = Spawner(environment, streams)
         self._poll = select.poll()
         for pipe in self._outlets:
             self._poll.register(pipe, select.POLLIN)
@@ -88,70 +91,62 @@ class Slot:
                 result = error
             with suppress(RuntimeError):  # The loop has closed.
                 self._loop.call_soon_threadsafe(_resolve, future, result)
-        for descriptor in (*self._outlets, self._stdout, self._stderr, self._nothing):
+        for descriptor in (*self._outlets, self._stdout, self._stderr, self._nothing, self._lock):
             os.close(descriptor)
+        self._spawner.close()
 
     def run(self, job: Job) -> Ending:
         """Only for the work that is given to this slot."""
         self._tail.clear()
-        # Opened anew for each child, so that a daemon left by an earlier one holds no lock.
-        opened = os.open(self._lock, os.O_RDONLY | os.O_CREAT, 0o600)
         try:
-            lock = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, _LOCK_DESCRIPTORS)
+            fcntl.flock(self._lock, fcntl.LOCK_SH)
+            pid = self._spawner.spawn(job.program, job.argv, job.variables)
+            code = self._supervise(pid, job.timeout)
         finally:
-            os.close(opened)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH)
-            # In a session of its own, it is spared the terminal's Ctrl-C, and can be ended whole.
-            child = subprocess.Popen(
-                job.argv,
-                executable=job.program,
-                env=job.environment,
-                stdin=self._nothing,
-                stdout=self._stdout,
-                stderr=self._stderr,
-                pass_fds=[lock],
-                start_new_session=True,
-            )
-            code = self._supervise(child, job.timeout)
-        finally:
-            fcntl.flock(lock, fcntl.LOCK_UN)
-            os.close(lock)
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
+            # Opened anew for each child, so that a daemon left by an earlier one holds no lock.
+            reopened = _open_lock(self._lock_path)
+            os.dup2(reopened, self._lock, inheritable=False)
+            os.close(reopened)
         return Ending(code, self._tail.decode(errors="replace").replace("\0", "\ufffd"))
 
-    def _supervise(self, child: "subprocess.Popen[bytes]", timeout: float | None) -> int | None:
+    def _supervise(self, pid: int, timeout: float | None) -> int | None:
         deadline = time.monotonic() + (timeout or math.inf)
-        if self._relay(child, lambda: self._abandoned or time.monotonic() > deadline):
-            return child.wait()
-        _signal_group(child.pid, signal.SIGTERM)
+        code = self._relay(pid, lambda: self._abandoned or time.monotonic() > deadline)
+        if code is not None:
+            return code
+        _signal_group(pid, signal.SIGTERM)
         asked = time.monotonic()
 
         def has_had_its_time() -> bool:
             grace = _SHUTDOWN_GRACE if self._abandoned else _TIMEOUT_GRACE
             return time.monotonic() > asked + grace
 
-        self._relay(child, has_had_its_time)
-        _signal_group(child.pid, signal.SIGKILL)
-        child.wait()
+        code = self._relay(pid, has_had_its_time)
+        _signal_group(pid, signal.SIGKILL)
+        if code is None:
+            os.waitpid(pid, 0)
         return None
 
-    def _relay(self, child: "subprocess.Popen[bytes]", give_up: Callable[[], bool]) -> bool:
-        """Passes output on until the child has ended, and says whether it has."""
+    def _relay(self, pid: int, give_up: Callable[[], bool]) -> int | None:
+        """Passes output on until the child has ended, and returns its exit code if it has."""
         try:
-            handle, pause = os.pidfd_open(child.pid), _TICK
+            handle, pause = os.pidfd_open(pid), _TICK
             self._poll.register(handle, select.POLLIN)
         except (AttributeError, OSError):  # Not Linux, or older than 5.3.
             handle, pause = None, 0.001
         try:
             while True:
-                ended = handle is None and child.poll() is not None
+                ended, status = os.waitpid(pid, os.WNOHANG) if handle is None else (0, 0)
                 for descriptor, _ in self._poll.poll(0 if ended else pause * 1000):
                     if descriptor == handle:
-                        ended = True
+                        ended, status = os.waitpid(pid, 0)
                     else:
                         self._pass_on(descriptor, give_up)
-                if ended or give_up():
-                    return ended
+                if ended:
+                    return os.waitstatus_to_exitcode(status)
+                if give_up():
+                    return None
                 pause = min(pause * 1.5, _TICK)
         finally:
             if handle is not None:
@@ -166,6 +161,10 @@ class Slot:
             OSError
         ):  # A stream of ours that is closed or full must not fail the command.
             self._outlets[pipe].write(data, give_up)
+
+
+def _open_lock(path: str) -> int:
+    return os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
 
 
 def _resolve(future: "asyncio.Future[Any]", result: object) -> None:

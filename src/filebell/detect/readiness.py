@@ -64,6 +64,7 @@ class Sighting(Struct, gc=False, eq=False):
     checksums: tuple[Entry, ...] = ()
     missing_checksum: str | None = None
     waiting: Waiting | None = None
+    just_probed: bool = False
     due: float = math.inf
 
     def hear(self, signs: int, now: float) -> None:
@@ -142,7 +143,7 @@ def describe(file: Sighting, rules: Rules, now: float, wall: float) -> str:
     if file.writer == "open":
         return "still open for writing"
     if entry is None or waiting is None:
-        return "just changed"
+        return f"unchanged for {int(min(now - file.since, rules.settle))} s of {rules.settle:g}"
     age = text.duration(max(0.0, wall - entry.modified / 1e9))
     marker = companion_of(file.path, options.marker or "")
     match waiting.reason:

@@ -9,6 +9,7 @@ from filebell.detect.readiness import Sighting
 
 _QUEUED = -1.0
 _TICKS_A_SECOND = 100
+_CROWD, _TICKS_IN_A_CROWD = 2000, 4
 
 
 class Agenda:
@@ -51,7 +52,8 @@ class Agenda:
                 self._by_companion.setdefault(companion, set()).add(file.path)
         if until == math.inf or file.due == _QUEUED:
             return
-        file.due = tick = math.ceil(until * _TICKS_A_SECOND) / _TICKS_A_SECOND
+        ticks = _TICKS_A_SECOND if len(self.files) < _CROWD else _TICKS_IN_A_CROWD
+        file.due = tick = math.ceil(until * ticks) / ticks
         if tick not in self._by_tick:
             heapq.heappush(self._ticks, tick)
         self._by_tick.setdefault(tick, []).append(file)

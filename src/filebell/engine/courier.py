@@ -9,14 +9,12 @@ from filebell.actions.base import DONE, INTERRUPTED, Action, Outcome, Report
 from filebell.config.definitions import Effort
 from filebell.engine.lane import Lane, Picked, Reservations
 from filebell.engine.outcomes import NO_ACTION, Endings, Outcomes
-from filebell.engine.screening import screen
+from filebell.engine.screening import FRESH, screen
 from filebell.engine.shift import Shift
 from filebell.ledger import outbox, states
 from filebell.ledger.query import Transaction
 from filebell.model import Delivery
 
-# A probe this recent still stands when an action starts.
-_FRESH = 0.25
 _BULK = 1000
 
 
@@ -87,7 +85,7 @@ class Courier:
 
     def receive(self, deliveries: Sequence[Delivery], probed_at: float) -> None:
         """Takes over events that have just been committed."""
-        fresh = self._shift.clock.now() - probed_at < _FRESH
+        fresh = self._shift.clock.now() - probed_at < FRESH
         for key, lane in self._lanes.items():
             own = [delivery for delivery in deliveries if delivery.action == key]
             started = [delivery for delivery in own if delivery.attempt]
@@ -101,7 +99,7 @@ class Courier:
         lane = self._lanes[self.first_actions.get("created", NO_ACTION)]
         if lane.action.batch >= _BULK and (lane.running or lane.backlog) and not self.paused:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_FRESH / 5):
+                async with asyncio.timeout(FRESH / 5):
                     while lane.running or lane.backlog or not lane.room():
                         self._turned.clear()
                         await self._turned.wait()

@@ -8,7 +8,7 @@ from filebell.detect.readiness import Rules, Sighting, Waiting, judge
 from filebell.engine.verifier import Verifier
 from filebell.engine.views import Files
 from filebell.errors import cause
-from filebell.model import Entry
+from filebell.model import WRITTEN_WHOLE, Entry
 from filebell.sources.base import Look
 
 _SOONEST_RECHECK = 0.01
@@ -28,15 +28,21 @@ class Examiner:
 
     async def look(self, files: Sequence[Sighting]) -> None:
         """Looks at those that have changed since they were last seen."""
-        if stale := [file for file in files if file.entry is None]:
-            looks = await self.view.stat([file.path for file in stale])
-            now, wall = self._clock.now(), self._clock.wall()
-            for file, look in zip(stale, looks, strict=True):
-                if isinstance(look, Entry):
-                    file.waiting = None
-                    file.see(look, now, wall)
-                else:
-                    self._lose(file, look)
+        stale = [file for file in files if file.entry is None]
+        if not stale:
+            return
+        # Files that are all but sure to be ready are probed at once, which saves a look each.
+        sure = not (self.rules.options.marker or self.verifier) and all(
+            file.signs == WRITTEN_WHOLE and file.path[-1] != "/" for file in stale
+        )
+        looks = await (self.view.probe if sure else self.view.stat)([file.path for file in stale])
+        now, wall = self._clock.now(), self._clock.wall()
+        for file, look in zip(stale, looks, strict=True):
+            if isinstance(look, Entry):
+                file.waiting, file.just_probed = None, sure
+                file.see(look, now, wall)
+            else:
+                self._lose(file, look)
 
     def _lose(self, file: Sighting, error: Look) -> None:
         file.entry = file.waiting = None
@@ -56,17 +62,21 @@ class Examiner:
         if rules.options.marker or self.verifier:
             await self._look_at_companions(files)
         now, wall = self._clock.now(), self._clock.wall()
+        probed: list[tuple[Sighting, Look]] = []
         hopeful = []
         for file in files:
-            if file.entry:
-                file.waiting = waiting = judge(file, file.entry, rules, now, wall)
-                if waiting is None:
+            just_probed, file.just_probed = file.just_probed, False
+            if entry := file.entry:
+                file.waiting = waiting = judge(file, entry, rules, now, wall)
+                if waiting is None and just_probed:
+                    probed.append((file, entry))
+                elif waiting is None:
                     hopeful.append(file)
-        if not hopeful:
-            return []
-        looks = await self.view.probe([file.path for file in hopeful])
+        if hopeful:
+            looks = await self.view.probe([file.path for file in hopeful])
+            probed += zip(hopeful, looks, strict=True)
         now, ready = self._clock.now(), []
-        for file, look in zip(hopeful, looks, strict=True):
+        for file, look in probed:
             if not isinstance(look, Entry):
                 self._lose(file, look)
                 continue

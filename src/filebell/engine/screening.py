@@ -8,23 +8,37 @@ from filebell.ledger import states
 from filebell.model import Delivery, Entry
 from filebell.sources.base import Look
 
+# A probe this recent still stands when an action starts.
+FRESH = 0.25
+
 
 async def screen(shift: Shift, deliveries: list[Delivery], outcomes: Outcomes) -> list[Delivery]:
     """Returns the events that may start. The others are held or closed."""
-    looks: dict[int, Look] = {}
+    stopped: set[int] = set()
     for root_id, root in shift.roots.items():
         own = [d for d in deliveries if d.origin.root_id == root_id and d.kind != "deleted"]
+        own = _in_doubt(root, own, shift.clock.wall())
         in_place = [delivery for delivery in own if not delivery.location]
-        found = await root.view.probe([delivery.relpath for delivery in in_place])
-        looks.update(zip([delivery.number for delivery in in_place], found, strict=True))
-        for delivery in own:
-            if delivery.location:
-                looks[delivery.number] = await root.view.probe_at(delivery.place, delivery.relpath)
+        looks = await root.view.probe([delivery.relpath for delivery in in_place]) if own else []
+        looked = list(zip(in_place, looks, strict=True))
+        looked += [(d, await root.view.probe_at(d.place, d.relpath)) for d in own if d.location]
+        stopped.update(d.number for d, look in looked if not _may_start(root, d, look, outcomes))
+    return [d for d in deliveries if d.number not in stopped] if stopped else deliveries
+
+
+def _in_doubt(root: Root, deliveries: list[Delivery], wall: float) -> list[Delivery]:
+    """All but those that were probed a moment ago, and of which the kernel has said nothing."""
+    root.source.read_hints()
+    hints, waiting = root.source.hints, root.agenda.files
+    if root.source.why_polled or root.view.has_units or root.problem or hints.lost or hints.folders:
+        return deliveries
+    earliest, latest = (wall - FRESH) * 1000, wall * 1000
     return [
         d
         for d in deliveries
-        if d.kind == "deleted"
-        or _may_start(shift.roots[d.origin.root_id], d, looks[d.number], outcomes)
+        if not (earliest < d.detected <= latest and d.standing == "latest" and d.attempt == 1)
+        or d.relpath in waiting
+        or d.relpath in hints.files
     ]
 
 

@@ -13,7 +13,7 @@ from filebell.engine.recorder import Recorder
 from filebell.engine.root import Root
 from filebell.engine.shift import Shift
 from filebell.ledger import files
-from filebell.model import REMOVED, UNWITNESSED, Entry
+from filebell.model import REMOVED, REPLACED, UNWITNESSED, WRITTEN_WHOLE, Entry
 from filebell.sources.base import Hints
 
 CHUNK = 4096
@@ -140,10 +140,10 @@ class Tracker:
 
     async def _examine(self, due: list[Sighting]) -> tuple[list[Sighting], list[Sighting], float]:
         """Returns the files that are still followed, those that are ready, and since when."""
+        started = self._clock.now()
         if due := self._worth_a_look(due):
             await self.examiner.look(due)
             due = await self._compare_with_records(due)
-        started = self._clock.now()
         return due, await self.examiner.examine(due), started
 
     async def _admit(self, due: list[Sighting], ready: list[Sighting], probed_at: float) -> None:
@@ -151,26 +151,42 @@ class Tracker:
         if ready:
             await self._courier.catch_up()
             admitted = await self.recorder.admit(self._undisturbed(ready), probed_at)
+            await asyncio.sleep(0)  # Their actions start before anything else is done.
             self._drop(admitted)
         if len(admitted) < len(due):
             self._put_off([file for file in due if file.path in self._agenda.files])
 
     def _worth_a_look(self, due: list[Sighting]) -> list[Sighting]:
         busy, now, worth = self._root.busy, self._clock.now(), []
-        pause = max(self.examiner.rules.settle, _UNIT_PAUSE)
+        settle = self.examiner.rules.settle
         for file in due:
             if file.path in busy:
                 file.waiting = _BUSY
-            elif file.entry is None and file.path[-1] == "/" and now < file.since + pause:
-                file.waiting = Waiting("settling", file.since + pause)
-                self._agenda.put_off(file, file.since + pause, [])
-            else:
-                worth.append(file)
+                continue
+            if file.entry is None:
+                pause = 0.0
+                if file.path[-1] == "/":
+                    pause = max(settle, _UNIT_PAUSE)
+                elif file.signs == WRITTEN_WHOLE:
+                    pause = settle
+                if now < file.since + pause:
+                    file.waiting = Waiting("settling", file.since + pause)
+                    self._agenda.put_off(file, file.since + pause, [])
+                    continue
+            worth.append(file)
         return worth
 
     async def _compare_with_records(self, due: list[Sighting]) -> list[Sighting]:
         """Returns those that may be a new version, and settles the others."""
-        asking = [f for f in due if f.recorded is None or f.entry is None or f.signs & REMOVED]
+        # A file that has just taken its name is no old version, and recording it asks anyway.
+        new = REPLACED if self.takes_new_files and not self.examiner.rules.options.marker else 0
+        asking = [
+            file
+            for file in due
+            if file.entry is None
+            or file.signs & REMOVED
+            or (file.recorded is None and not file.signs & new)
+        ]
         if not asking:
             return due
         paths = [file.path for file in asking if file.recorded is not False]

@@ -67,6 +67,7 @@ class Ledger:
             "journal_mode = WAL",
             "synchronous = FULL",
             "fullfsync = ON",
+            "temp_store = MEMORY",
             "cache_size = -32768",
             "journal_size_limit = 67108864",
             f"busy_timeout = {round(wait * 1000)}",

@@ -4,7 +4,6 @@ import asyncio
 import errno
 import os
 import struct
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -101,7 +100,7 @@ class Notifier:
             events += self._digest(data)
         if self._pause:
             return
-        if (now := time.monotonic()) - self._burst_start > _BURST_PAUSE:
+        if (now := self._loop.time()) - self._burst_start > _BURST_PAUSE:
             self._burst_start, self._burst_events = now, 0
         self._burst_events += events
         if self._burst_events > _BURST_EVENTS:

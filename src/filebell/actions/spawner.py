@@ -1,0 +1,53 @@
+"""posix_spawn(3), with all that is the same for each child prepared once.
+
+`subprocess` encodes the whole environment for each child, and `os.posix_spawn` keeps the
+interpreter's lock until the child runs. Either costs a tenth of the time from file to command.
+"""
+
+import ctypes
+import os
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+
+_libc = ctypes.CDLL(None)
+_OPAQUE_BYTES = 1024  # More than any C library's attributes, actions or signal set.
+_SETSIGDEF = 0x04
+_SETSID = 0x400 if sys.platform == "darwin" else 0x80
+_MOST_OWN_VARIABLES = 32
+
+
+class Spawner:
+    def __init__(self, environment: Sequence[bytes], descriptors: Mapping[int, int]) -> None:
+        """`descriptors` has ours by the number that each gets in the child."""
+        self._shared = len(environment)
+        self._environment = (ctypes.c_char_p * (self._shared + _MOST_OWN_VARIABLES))(*environment)
+        self._actions, self._attributes, signals = (
+            (ctypes.c_long * (_OPAQUE_BYTES // 8))() for _ in range(3)
+        )
+        _check(_libc.posix_spawn_file_actions_init(self._actions))
+        for theirs, ours in descriptors.items():
+            _check(_libc.posix_spawn_file_actions_adddup2(self._actions, ours, theirs))
+        _check(_libc.posix_spawnattr_init(self._attributes))
+        # Python ignores these two, and an ignored signal stays so in a child.
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            _libc.sigaddset(signals, int(number))
+        _check(_libc.posix_spawnattr_setsigdefault(self._attributes, signals))
+        # In a session of its own, it is spared the terminal's Ctrl-C, and can be ended whole.
+        _check(_libc.posix_spawnattr_setflags(self._attributes, _SETSIGDEF | _SETSID))
+
+    def spawn(self, program: bytes, argv: Sequence[bytes], variables: Sequence[bytes]) -> int:
+        self._environment[self._shared : self._shared + len(variables) + 1] = [*variables, None]
+        pid, words = ctypes.c_int(), (ctypes.c_char_p * (len(argv) + 1))(*argv)
+        prepared = self._actions, self._attributes
+        _check(_libc.posix_spawn(ctypes.byref(pid), program, *prepared, words, self._environment))
+        return pid.value
+
+    def close(self) -> None:
+        _libc.posix_spawn_file_actions_destroy(self._actions)
+        _libc.posix_spawnattr_destroy(self._attributes)
+
+
+def _check(number: int) -> None:
+    if number:
+        raise OSError(number, os.strerror(number))
