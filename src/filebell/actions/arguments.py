@@ -120,7 +120,8 @@ def _code(program: str, arguments: Sequence[str], code_option: str) -> Iterator[
                 yield next(_operands(rest, _OPTIONS_WITH_A_VALUE), "")
         elif argument[:1] not in "-+" and program not in _TAKE_AN_OPERAND_FIRST:
             before = arguments[place - 1] if place else ""
-            if before not in _OPTIONS_WITH_A_VALUE and not re.fullmatch(r"-[a-z]+o|-e", before):
+            takes_it = before in _OPTIONS_WITH_A_VALUE or re.fullmatch(r"-[a-z]+o", before)
+            if not (takes_it or (re.fullmatch(code_option, before) and before[-1] != "c")):
                 return
 
 

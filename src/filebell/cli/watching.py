@@ -89,6 +89,8 @@ async def _run(
 
     def on_signal(number: int) -> None:
         received.append(number)
+        if len(received) == 1 and watch.command and (running := runner.running_actions):
+            log.info("stopping; waiting for %s to end", text.count(running, "command"))
         # A second Ctrl-C means now. Service managers and `timeout` may send SIGTERM twice.
         runner.stop(0) if received.count(signal.SIGINT) > 1 else runner.stop()
 

@@ -34,13 +34,13 @@ class Selector:
         match = [normalize("NFC", wildcard) for wildcard in selection.match]
         ignore = [normalize("NFC", wildcard).rstrip("/") for wildcard in selection.ignore]
         built_in = DEFAULT_IGNORE if selection.default_ignore else ()
-        _check_depth(match, selection.depth)
 
         self._ignores = {
             wildcard: self._compile(wildcards.translate(wildcard)) for wildcard in ignore
         }
         self._built_in = {w: self._compile(f"(?i:{wildcards.translate(w)})") for w in built_in}
         self._matches = self._compile(_any(map(wildcards.translate, match)))
+        _check_depth(match, selection.depth)
         self._regexes = [_user_regex(text, selection.case_sensitive) for text in selection.regex]
         self._own_folder = re.compile(_any(own_folders), re.DOTALL).fullmatch
         companion = _any(companions.name_pattern(normalize("NFC", n)) for n in companion_names)

@@ -19,7 +19,7 @@ class Companions:
         self._listed: dict[str, tuple[int, dict[str, set[str]]]] = {}
 
     async def follow(
-        self, delivery: Delivery, came_from: str, folder: str | None, newest: int
+        self, delivery: Delivery, came_from: str, folder: str | None, newest: int, resumed: bool
     ) -> None:
         """Moves an event's companions to `folder`, or deletes them. `newest` is the last event."""
         stored = delivery.details.companions if delivery.details else []
@@ -37,7 +37,7 @@ class Companions:
                 await self._source.remove(look)
             else:
                 target = posixpath.join(folder, name)
-                await transfer.move(self._source, look, target, delivery.id)
+                await transfer.move(self._source, look, target, delivery.id, resumed)
 
     async def _is_needed(self, companion: str, delivery: Delivery, newest: int) -> bool:
         if await self._source.exists(delivery.relpath.rstrip("/")):

@@ -45,7 +45,9 @@ class Disposer:
             left = await self._take_away(delivery, disposal, target, effects)
             if left and delivery.details:
                 folder = posixpath.dirname(target) if target else None
-                await self._companions.follow(delivery, came_from, folder, effects.newest)
+                await self._companions.follow(
+                    delivery, came_from, folder, effects.newest, effects.after_crash
+                )
         except _Held as held:
             delivery.due_at, delivery.note = shift.recheck_time(delivery.detected), str(held)
             return

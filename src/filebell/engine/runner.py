@@ -51,6 +51,10 @@ class Runner:
         self._stop_by = min(self._stop_by, self._clock.now() + grace)
         self._ring()
 
+    @property
+    def running_actions(self) -> int:
+        return len(self._courier.runs) if self.detectors else 0
+
     async def run(self) -> bool:
         """Returns whether all went well."""
         with ExitStack() as cleanup:
@@ -182,8 +186,6 @@ class Runner:
                 task.cancel()
         for action in self._actions:
             action.wind_down()
-        if len(courier.runs) and self.interrupted:
-            log.info("stopping, once %s ended", _running(len(courier.runs)))
         await self._until(lambda: not courier.is_working, lambda: self._stop_by)
         if runs := list(courier.runs):
             log.warning("ending %s, to be repeated", text.count(len(runs), "unfinished action"))
@@ -197,7 +199,3 @@ class Runner:
         for service in self._services:
             service.cancel()
         await self._housekeeper.publish()
-
-
-def _running(runs: int) -> str:
-    return "the running action has" if runs == 1 else f"{runs} running actions have"

@@ -12,7 +12,7 @@ from filebell.config.definitions import Readiness, Selection
 from filebell.config.options import is_url
 from filebell.detect.selection import Selector
 from filebell.errors import UsageError
-from filebell.model import MOVED_BY_US, REMOVED, RENAMED_IN, Entry, Writer
+from filebell.model import MOVED_BY_US, REMOVED, RENAMED_IN, REPLACED, WRITTEN, Entry, Writer
 from filebell.sources.base import Look, Page, Source
 from filebell.sources.transfer import list_files
 from filebell.text import to_bytes
@@ -151,6 +151,8 @@ class Folders(Files):
     def same(self, version: bytes, fingerprint: bytes, probed: Entry, signs: int) -> bool:
         if version == probed.version or not probed.members:
             return super().same(version, fingerprint, probed, signs)
+        if signs & (WRITTEN | REPLACED):  # Of some file in the folder, and not known of which.
+            signs = 0
         old = {name: rest for name, *rest in msgspec.msgpack.decode(fingerprint)}
         names = [name for name, _, _ in msgspec.msgpack.decode(probed.fingerprint)]
         # A crash may have stopped us half-way through deleting the files of a claimed folder.

@@ -5,9 +5,9 @@ import errno
 import hashlib
 import io
 import posixpath
-import secrets
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from filebell.errors import UsageError, cause
 from filebell.model import SCRATCH_PREFIX, Entry
@@ -35,11 +35,14 @@ class Unreadable(OSError):
 
 async def prepare_folder(source: Source, folder: str, option: str) -> None:
     """Shows at the start that files can be put in a folder."""
-    trial = posixpath.join(folder, f"{SCRATCH_PREFIX}{secrets.token_hex(8)}.part")
+    trial = posixpath.join(folder, f"{SCRATCH_PREFIX}trial.part")
     try:
         await source.make_folder(folder)
-        await source.write(trial, io.BytesIO(), time.time_ns())
-        await _discard(source, trial)
+        # Another watch may be making the same trial.
+        with suppress(FileExistsError):
+            await source.write(trial, io.BytesIO(), time.time_ns())
+        with suppress(FileNotFoundError):
+            await _discard(source, trial)
     except OSError as error:
         place = (folder if folder[:1] == "/" else source.prefix + folder).rstrip("/")
         raise UsageError(
@@ -126,7 +129,7 @@ async def copy(
     return name
 
 
-async def move(source: Source, file: Entry, target: str, event_id: str) -> None:
+async def move(source: Source, file: Entry, target: str, event_id: str, resumed: bool) -> None:
     """Moves a file whose version does not matter, to any file system."""
     await source.make_folder(posixpath.dirname(target))
     try:
@@ -134,7 +137,7 @@ async def move(source: Source, file: Entry, target: str, event_id: str) -> None:
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        await copy(source, {"": file}, source, target, event_id, resumed=False, unchanged=None)
+        await copy(source, {"": file}, source, target, event_id, resumed=resumed, unchanged=None)
         await source.remove(file)
 
 

@@ -1,0 +1,59 @@
+import os
+import subprocess
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.simulation import Simulation
+from tests.support.site import Site
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("FILEBELL_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("FILEBELL_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """A folder with an inbox, in which real filebell processes run."""
+    monkeypatch.chdir(tmp_path)
+    site = Site(tmp_path)
+    yield site
+    site.close()
+
+
+@pytest.fixture
+def sim(tmp_path):
+    """The real engine, ledger and disk, on a clock that the test moves."""
+    simulation = Simulation(tmp_path)
+    yield simulation
+    simulation.close()
+
+
+@pytest.fixture
+def tmpfs():
+    """Mounts a small file system of its own on a folder."""
+    mounted = []
+
+    def mount(folder, size="16m"):
+        folder.mkdir(exist_ok=True)
+        command = ["mount", "-t", "tmpfs", "-o", f"size={size}", "filebell-test", folder]
+        if subprocess.run(command, capture_output=True).returncode:
+            pytest.skip("needs the right to mount")
+        mounted.append(folder)
+        return folder
+
+    yield mount
+    for folder in mounted:
+        subprocess.run(["umount", "--lazy", folder], capture_output=True)
