@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test demo bench clean
+.PHONY: test demo servers bench clean
 
 test: .venv/dev
 	$(BIN)/ruff check .
@@ -12,6 +12,9 @@ test: .venv/dev
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
+
+servers:
+	tools/install-servers
 
 bench: .venv/dev
 	$(BIN)/python -m bench $(ROWS)

@@ -9,7 +9,7 @@ from filebell.config import dated
 from filebell.config.definitions import Effort
 from filebell.errors import cause
 from filebell.model import Delivery, Entry
-from filebell.sources import open_source, transfer
+from filebell.sources import Sources, transfer
 
 
 class Copy(Action):
@@ -18,7 +18,7 @@ class Copy(Action):
     def __init__(self, key: str, effort: Effort, folder: str, timezone: str | None) -> None:
         super().__init__(key, Effort(jobs=effort.jobs, retries=effort.retries))
         fixed, self._dated = dated.split(folder)
-        self._destination, self._timezone = open_source(fixed), timezone
+        self._destination, self._timezone = Sources().open(fixed), timezone
 
     async def check(self) -> None:
         await transfer.prepare_folder(self._destination, "", "--copy-to")

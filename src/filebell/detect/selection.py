@@ -29,7 +29,7 @@ class Selector:
         own_folders: Sequence[str] = (),
     ) -> None:
         """`own_folders` are regexes for the folders that filebell itself writes to."""
-        self.selection = selection
+        self.selection, self.descends = selection, selection.depth != 0
         self._flags = re.DOTALL | (0 if selection.case_sensitive else re.IGNORECASE)
         match = [normalize("NFC", wildcard) for wildcard in selection.match]
         ignore = [normalize("NFC", wildcard).rstrip("/") for wildcard in selection.ignore]

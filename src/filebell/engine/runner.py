@@ -19,7 +19,7 @@ from filebell.engine.mover import Mover
 from filebell.ledger import history, states
 from filebell.log import log
 from filebell.model import RENAME_GRACE
-from filebell.sources import open_source
+from filebell.sources import Sources
 from filebell.sources.base import Source
 
 GRACE = 30.0
@@ -35,10 +35,10 @@ class Runner:
         *,
         once: bool = False,
         clock: Clock | None = None,
-        opener: Callable[[str], Source] = open_source,
+        opener: Callable[[str], Source] | None = None,
     ) -> None:
         self.watch, self._actions, self._home, self._once = watch, actions, home, once
-        self._clock, self._opener = clock or Clock(), opener
+        self._clock, self._opener = clock or Clock(), opener or Sources().open
         self.on_watching: Callable[[], None] = lambda: None
         self.detectors: dict[int, Detector] = {}
         self.interrupted = False

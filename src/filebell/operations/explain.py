@@ -19,7 +19,7 @@ from filebell.model import CLOSED, UNWITNESSED, Entry
 from filebell.operations import story
 from filebell.operations.lookup import find_watches
 from filebell.operations.status import is_running
-from filebell.sources import open_source
+from filebell.sources import Sources
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class _Case:
         self._ledger, self._watch, self._root = ledger, watch, root
         self._definition: Watch = watch.definition
         self._running = is_running(ledger.home, watch.id)
-        self._source = open_source(root.prefix.rstrip("/") or "/")
+        self._source = Sources().open(root.prefix.rstrip("/") or "/")
         reports = Report.decode(watch.report).roots if watch.report and self._running else []
         self._report: RootReport | None = next((r for r in reports if r.root_id == root.id), None)
 

@@ -1,11 +1,15 @@
 """What the engine needs from a place that holds files."""
 
+import asyncio
+import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, TypeVar
 
 from filebell.model import Entry
+
+T = TypeVar("T")
 
 # What a look at one path finds: a regular file, none, or an error that leaves it unknown.
 Look = Entry | OSError | None
@@ -17,10 +21,19 @@ class Traits:
 
     default_settle: float
     shows_partial_uploads: bool = True
+    mtime_step: float = 0.0  # Two writes this close together may get one version.
+    is_local: bool = False  # Commands can open its files by their paths.
+    sees_writers: bool = False
+    renames: bool = True
+    writes_whole: bool = False  # A file that is being written is not visible.
     has_change_times: bool = False  # `Entry.changed` is on our clock, and no sender can set it.
 
 
 class Filter(Protocol):
+    @property
+    def descends(self) -> bool:
+        """Whether it enters any folder at all."""
+
     def wants(self, path: str) -> bool: ...
     def enters(self, folder: str) -> bool: ...
 
@@ -51,6 +64,7 @@ class Source(ABC):
 
     prefix: str  # Goes before a relative path in events. Never holds a password.
     traits: Traits
+    calls_at_once = 1
 
     def __init__(self) -> None:
         self.hints = Hints()
@@ -58,6 +72,28 @@ class Source(ABC):
     @abstractmethod
     def resolve(self, path: str = "") -> str:
         """The one spelling of a place that has several, such as through links."""
+
+    def place_of(self, folder: str) -> str:
+        """The absolute path of a folder that is given relative to this one, or absolute."""
+        return posixpath.normpath(posixpath.join(self.prefix, folder))
+
+    async def each(self, work: Callable[[T], Awaitable[None]], items: Sequence[T]) -> None:
+        """Does the work for every item, as many at once as this source can take."""
+        waiting = iter(items)
+
+        async def worker() -> None:
+            for item in waiting:
+                await work(item)
+
+        if (count := min(self.calls_at_once, len(items))) <= 1:
+            await worker()
+            return
+        workers = [asyncio.create_task(worker()) for _ in range(count)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for task in workers:
+                task.cancel()
 
     @abstractmethod
     async def check(self) -> dict[str, str]:
@@ -97,9 +133,20 @@ class Source(ABC):
     def open(self, path: str) -> BinaryIO:
         """Opens a file for reading. This and the reads may block."""
 
+    async def download(self, path: str, sink: BinaryIO) -> None:
+        """Streams a file into a local one. Only for a source that is not local."""
+        raise NotImplementedError
+
+    async def copy_from(self, origin: "Source", file: Entry, target: str) -> bool:
+        """Has the server copy that version, if it can reach both. Says whether it did."""
+        return False
+
     @abstractmethod
     async def write(self, path: str, content: BinaryIO, modified: int) -> None:
-        """Writes a scratch file, durably, in place of any left by an earlier try."""
+        """Writes a scratch file, durably, in place of any left by an earlier try.
+
+        A source that `writes_whole` is given the final name, and raises `FileExistsError` instead.
+        """
 
     @abstractmethod
     async def exists(self, path: str) -> bool: ...

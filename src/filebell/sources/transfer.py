@@ -6,8 +6,9 @@ import hashlib
 import io
 import posixpath
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing, suppress
+from itertools import count
 
 from filebell.errors import UsageError, cause
 from filebell.model import SCRATCH_PREFIX, Entry
@@ -18,6 +19,8 @@ _LONGEST_NAME = 255
 
 
 class Everything:
+    descends = True
+
     def wants(self, path: str) -> bool:
         return True
 
@@ -38,6 +41,8 @@ async def prepare_folder(source: Source, folder: str, option: str) -> None:
     trial = posixpath.join(folder, f"{SCRATCH_PREFIX}trial.part")
     try:
         await source.make_folder(folder)
+        if not source.traits.is_local:  # A partner's server may act on any file that appears.
+            return
         # Another watch may be making the same trial.
         with suppress(FileExistsError):
             await source.write(trial, io.BytesIO(), time.time_ns())
@@ -62,25 +67,28 @@ def suffixed(path: str, suffix: str) -> str:
     return posixpath.join(folder, name)
 
 
+def _names(target: str, suffix: str) -> Iterator[str]:
+    yield target
+    yield suffixed(target, suffix)
+    yield from (suffixed(target, f"{suffix}-{number}") for number in count(2))
+
+
 async def rename_beside(source: Source, path: str, target: str, suffix: str) -> str:
     """Renames to `target` or, if that is taken, to a suffixed name. Returns the one used."""
-    name, tries = target, 0
+    names = _names(target, suffix)
     while True:
-        try:
-            await source.rename(path, name)
-        except FileExistsError:
-            tries += 1
-            name = suffixed(target, suffix if tries == 1 else f"{suffix}-{tries}")
-        else:
+        with suppress(FileExistsError):
+            await source.rename(path, name := next(names))
             return name
 
 
 async def list_files(source: Source, folder: str, wanted: Filter | None = None) -> list[Entry]:
     files = []
-    async for page in source.scan(folder, wanted or Everything()):
-        for path, reason in page.unreadable.items():
-            raise OSError(f"{reason} at {path}")
-        files += page.entries
+    async with aclosing(source.scan(folder, wanted or Everything())) as pages:
+        async for page in pages:
+            for path, reason in page.unreadable.items():
+                raise OSError(f"{reason} at {path}")
+            files += page.entries
     return files
 
 
@@ -102,6 +110,9 @@ async def copy(
     folder = posixpath.dirname(target)
     scratch = posixpath.join(folder, f"{SCRATCH_PREFIX}{event_id}.part")
     await destination.make_folder(folder)
+    if destination.traits.writes_whole:
+        names = _names(target, event_id)
+        return await _copy_in_place(origin, files, destination, names, resumed, unchanged)
     if resumed:
         await _discard(destination, scratch)
         for name in (suffixed(target, event_id), target):
@@ -112,12 +123,7 @@ async def copy(
         for subfolder in folders:
             await destination.make_folder(subfolder)
         for below, file in files.items():
-            try:
-                content = await asyncio.to_thread(origin.open, file.path)
-            except (PermissionError, FileNotFoundError) as error:
-                raise Unreadable(error.errno, error.strerror) from None
-            with content:
-                await destination.write(scratch + below, content, file.modified)
+            await _put(origin, file, destination, scratch + below)
         await destination.sync(folders)
         if unchanged and not await unchanged():
             raise Changed
@@ -126,6 +132,52 @@ async def copy(
         await _discard(destination, scratch)
         raise
     await destination.sync([folder])
+    return name
+
+
+async def _put(origin: Source, file: Entry, destination: Source, path: str) -> None:
+    if await destination.copy_from(origin, file, path):
+        return
+    try:
+        content = await asyncio.to_thread(origin.open, file.path)
+    except (PermissionError, FileNotFoundError) as error:
+        raise Unreadable(error.errno, cause(error)) from None
+    with content:
+        await destination.write(path, content, file.modified)
+
+
+async def _copy_in_place(
+    origin: Source,
+    files: dict[str, Entry],
+    destination: Source,
+    names: Iterator[str],
+    resumed: bool,
+    unchanged: Callable[[], Awaitable[bool]] | None,
+) -> str:
+    """Each file appears whole, so it needs no scratch name. A folder appears file by file."""
+    missing = files
+    while await destination.exists(name := next(names)):
+        if resumed:  # Go on with a copy that has some of these files, and none that differs.
+            looks = await destination.stat([name + below for below in files])
+            begun = {below: files[below] for below, look in zip(files, looks, strict=True) if look}
+            if begun and await _holds(destination, name, origin, begun):
+                missing = {below: file for below, file in files.items() if below not in begun}
+                break
+    written: list[str] = []
+
+    async def put(below: str) -> None:
+        await _put(origin, files[below], destination, name + below)
+        written.append(name + below)
+
+    try:
+        await destination.each(put, list(missing))
+        if unchanged and not await unchanged():
+            raise Changed
+    except Changed:
+        for look in await destination.stat(written):
+            if isinstance(look, Entry):
+                await destination.remove(look)
+        raise
     return name
 
 

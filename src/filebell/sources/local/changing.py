@@ -37,7 +37,8 @@ def rename(path: str, target: str) -> None:
 def write(path: str, content: BinaryIO, modified: int) -> None:
     try:
         # The copy of a private file must not be readable by more people than the original.
-        mode = os.fstat(content.fileno()).st_mode & 0o777
+        original = os.fstat(content.fileno())
+        mode = original.st_mode & 0o777 if original.st_nlink else 0o666  # A download has no name.
     except UnsupportedOperation:
         mode = 0o666
     with suppress(FileNotFoundError):

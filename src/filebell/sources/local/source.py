@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-DISK = Traits(default_settle=10.0, has_change_times=True)
-SHARE = Traits(default_settle=30.0)
+DISK = Traits(default_settle=10.0, is_local=True, sees_writers=True, has_change_times=True)
+SHARE = Traits(default_settle=30.0, is_local=True)
 
 _SHARE_DEADLINE = 120.0
 _MANY = 2048

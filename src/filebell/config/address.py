@@ -1,0 +1,72 @@
+"""The URL of a remote folder."""
+
+import posixpath
+import re
+from dataclasses import dataclass, replace
+from urllib.parse import quote, unquote
+
+from filebell.errors import UsageError
+
+# Not urlsplit: in a folder's name, ? and # are ordinary characters.
+_URL = re.compile(
+    r"(?P<scheme>[^:]+)://(?:(?P<user>[^/:]*)(?::(?P<password>[^/]*))?@)?"
+    r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(?::(?P<port>[0-9]{1,5}))?(?P<path>/.*)?",
+    re.DOTALL,
+)
+_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
+
+# A path that begins with this is below the folder that the user logs in to.
+HOME = "/~"
+
+
+def is_url(location: str) -> bool:
+    return _SCHEME.match(location) is not None
+
+
+@dataclass(frozen=True)
+class Address:
+    scheme: str
+    user: str | None
+    host: str  # For S3, the bucket.
+    port: int | None
+    path: str  # Absolute, with no `/` at its end unless it is the top. "" if the URL had none.
+
+    @property
+    def server(self) -> str:
+        user = f"{quote(self.user, safe=';$')}@" if self.user else ""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{self.scheme}://{user}{host}{f':{self.port}' if self.port else ''}"
+
+    def __str__(self) -> str:
+        return self.server + self.path
+
+    def join(self, path: str) -> "Address":
+        """A path as a connection's users give it: absolute, or below the connection's own."""
+        base = self.path or (HOME if self.scheme in ("sftp", "ftp", "ftps") else "/")
+        if path.startswith("/") and self.scheme == "smb" and base != "/":
+            path = "/" + base.split("/")[1] + path  # Within its share.
+        return replace(self, path=_clean(posixpath.join(base, path)))
+
+
+def parse_url(url: str) -> tuple[Address, str | None]:
+    """The address, and apart from it any password."""
+    found = _URL.fullmatch(url)
+    if not found or not 0 < int(found["port"] or 1) < 65536:
+        # The URL stays out of the message: it may hold a password.
+        raise UsageError(
+            f"a {url.partition(':')[0]}:// address cannot be read",
+            "Write it like sftp://user@host:22/folder, with any / in a password as %2F.",
+        )
+    scheme, path = found["scheme"].lower(), found["path"] or ""
+    address = Address(
+        scheme,
+        unquote(found["user"]) if found["user"] else None,
+        found["host"] if scheme == "s3" else found["host"].strip("[]").lower(),
+        int(found["port"]) if found["port"] else None,
+        path and _clean(path if scheme == "s3" else unquote(path, errors="surrogateescape")),
+    )
+    return address, found["password"] and unquote(found["password"])
+
+
+def _clean(path: str) -> str:
+    return posixpath.normpath("/" + path.lstrip("/"))

@@ -1,0 +1,237 @@
+"""A folder on a server, in terms of any protocol's sessions."""
+
+import asyncio
+import posixpath
+import tempfile
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from typing import BinaryIO, ClassVar, Generic, TypeVar
+
+from filebell.config.address import HOME, Address, is_url, parse_url
+from filebell.config.connections import Connection
+from filebell.errors import Unavailable, cause
+from filebell.model import Entry
+from filebell.sources.base import Filter, Look, Page, Source
+from filebell.sources.remote import walking
+from filebell.sources.remote.pool import Pools
+from filebell.sources.remote.session import Listing, Refused, Session
+
+S = TypeVar("S", bound=Session)
+
+# One listing of a folder costs about as much as looks at this share of its files.
+_LISTING_SHARE = 1 / 20
+_FEWEST_FOR_A_LISTING = 100
+
+
+class RemoteSource(Source, Generic[S]):
+    """A protocol's source sets `session_type` and `traits`, and overrides what it does better."""
+
+    session_type: type[S]
+    looks_a_call: ClassVar[int] = 1  # How many paths to give `Session.stat` at a time.
+    tries_home: ClassVar[bool] = False  # Whether a path may be meant from the login folder.
+
+    def __init__(self, address: Address, connection: Connection, pools: Pools) -> None:
+        super().__init__()
+        self.address, self.pool = address, pools.pool(self.session_type, connection)
+        self.prefix = str(address).rstrip("/") + "/"
+        self.calls_at_once = self.pool.calls_at_once
+        self._base: str | None = None if self.tries_home else ""
+        self._folders: set[str] = set()  # Known to exist.
+        self._sizes: dict[str, int] = {}  # Of the large folders, at their last listing.
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def locate(self, path: str) -> str:
+        """The path to give a session."""
+        absolute = posixpath.join(self.address.path, path).rstrip("/")
+        return ((self._base or "") if not absolute.startswith(HOME) else "") + absolute or "/"
+
+    def resolve(self, path: str = "") -> str:
+        address = parse_url(path)[0] if is_url(path) else self.address
+        place = (
+            address.path if is_url(path) else posixpath.normpath(posixpath.join(address.path, path))
+        )
+        port = None if address.port == self.session_type.default_port else address.port
+        return str(replace(address, port=port, path=place))
+
+    def place_of(self, folder: str) -> str:
+        return self.address.join(folder).path
+
+    async def check(self) -> dict[str, str]:
+        self._loop = asyncio.get_running_loop()
+        try:
+            try:
+                await self.pool.call(lambda session: session.check_folder(self.locate("")))
+            except FileNotFoundError:
+                if self._base is not None or self.address.path.startswith(HOME):
+                    raise
+                await self.pool.call(lambda session: session.check_folder(HOME + self.locate("")))
+                self._base = HOME
+        except OSError as error:
+            raise self.unavailable(error) from None
+        self._base = self._base or ""
+        return {}
+
+    def unavailable(self, error: OSError) -> Unavailable:
+        self._folders.clear()
+        if isinstance(error, Refused):
+            return Unavailable(f"{self.address.server}: {error}", error.hint)
+        if isinstance(error, ConnectionError | TimeoutError):
+            return Unavailable(f"{self.address.server}: {cause(error)}", "Check the server.")
+        if isinstance(error, FileNotFoundError | NotADirectoryError):
+            return Unavailable(f"no such folder: {self.address}", "Create it, or correct the path.")
+        if isinstance(error, PermissionError):
+            hint = "Have this account given the right to list it."
+            return Unavailable(f"no permission to read {self.address}", hint)
+        return Unavailable(f"cannot list {self.address}: {cause(error)}", "Check the server.")
+
+    async def list_folder(self, folder: str, wants: Callable[[str], bool]) -> Listing:
+        place = self.locate(folder)
+        listing = await self.pool.call(lambda session: session.list(place, wants))
+        if len(listing.files) >= _FEWEST_FOR_A_LISTING:
+            self._sizes[place] = len(listing.files)
+        return listing
+
+    def walk(self, folder: str, wanted: Filter) -> AsyncGenerator[Page, None]:
+        return walking.walk(self.list_folder, folder, wanted, self.calls_at_once)
+
+    async def scan(self, folder: str, wanted: Filter) -> AsyncGenerator[Page, None]:
+        try:
+            async with aclosing(self.walk(folder, wanted)) as pages:
+                async for page in pages:
+                    yield page
+        except OSError as error:
+            raise self.unavailable(error) from None
+
+    async def stat(self, paths: Sequence[str]) -> list[Look]:
+        by_folder: dict[str, list[str]] = defaultdict(list)
+        for path in paths:
+            by_folder[posixpath.dirname(path)].append(path)
+        found: dict[str, Look] = {}
+        for folder, inside in by_folder.items():
+            worth = self._sizes.get(self.locate(folder), 0) * _LISTING_SHARE
+            if len(inside) >= max(_FEWEST_FOR_A_LISTING, worth):
+                with suppress(OSError):
+                    found |= await self._find_by_listing(folder, inside)
+        rest = [path for path in paths if path not in found]
+        found |= await self._look(rest, lambda session, places: session.stat(places))
+        return [found[path] for path in paths]
+
+    async def _find_by_listing(self, folder: str, paths: list[str]) -> dict[str, Look]:
+        names = {posixpath.basename(path): path for path in paths}
+        listing = await self.list_folder(folder, names.__contains__)
+        found: dict[str, Look] = {
+            p: None for name, p in names.items() if name not in listing.unreadable
+        }
+        for file in listing.files:
+            if path := names.get(file.path):
+                file.path, found[path] = path, file
+        return found
+
+    async def probe(self, paths: Sequence[str]) -> list[Look]:
+        if not self.traits.sees_writers:
+            return await self.stat(paths)
+        found = await self._look(paths, lambda session, places: session.probe(places))
+        return [found[path] for path in paths]
+
+    async def _look(
+        self, paths: Sequence[str], ask: Callable[[S, list[str]], Awaitable[Sequence[Look]]]
+    ) -> dict[str, Look]:
+        size, found = self.looks_a_call, dict[str, Look]()
+        lots = [paths[start : start + size] for start in range(0, len(paths), size)]
+
+        async def look(lot: Sequence[str]) -> None:
+            places = [self.locate(path) for path in lot]
+            try:
+                looks = await self.pool.call(lambda session: ask(session, places))
+            except OSError as error:
+                looks = [error] * len(lot)
+            for path, one in zip(lot, looks, strict=True):
+                if isinstance(one, Entry):
+                    one.path = path
+                found[path] = one
+
+        await self.each(look, lots)
+        return found
+
+    def open(self, path: str) -> BinaryIO:
+        """Gives a download in a file with no name, so that no session waits on a slow reader."""
+        assert self._loop is not None
+        file: BinaryIO = tempfile.TemporaryFile()  # type: ignore[assignment]  # noqa: SIM115
+        try:
+            asyncio.run_coroutine_threadsafe(self.download(path, file), self._loop).result()
+        except BaseException:
+            file.close()
+            raise
+        file.seek(0)
+        return file
+
+    async def download(self, path: str, sink: BinaryIO) -> None:
+        async def read(session: S) -> None:
+            sink.seek(0)
+            sink.truncate()
+            await session.read(self.locate(path), sink)
+
+        await self.pool.call(read)
+
+    async def write(self, path: str, content: BinaryIO, modified: int) -> None:
+        async def write(session: S) -> None:
+            content.seek(0)
+            await session.write(self.locate(path), content, modified)
+
+        await self._change(write, repeatable=not self.traits.writes_whole)
+
+    async def exists(self, path: str) -> bool:
+        return await self.pool.call(lambda session: session.exists(self.locate(path)))
+
+    async def rename(self, path: str, target: str) -> None:
+        await self._change(lambda session: session.rename(self.locate(path), self.locate(target)))
+        self._forget_folders(self.locate(path))
+
+    async def remove(self, file: Entry) -> None:
+        await self._change(lambda session: session.remove(self.locate(file.path), file.version))
+
+    async def _change(self, work: Callable[[S], Awaitable[None]], repeatable: bool = False) -> None:
+        try:
+            await self.pool.call(work, repeatable)
+        except OSError as error:
+            if not isinstance(error, FileExistsError):
+                self._folders.clear()  # One of them may have been removed.
+            raise
+
+    def _forget_folders(self, top: str) -> None:
+        if top in self._folders:
+            self._folders = {f for f in self._folders if not (f + "/").startswith(top + "/")}
+
+    async def make_folder(self, folder: str) -> None:
+        self._loop = asyncio.get_running_loop()
+        await self._make(self.locate(folder))
+
+    async def _make(self, place: str) -> None:
+        if place in self._folders:
+            return
+        try:
+            await self.pool.call(lambda session: session.check_folder(place))
+        except FileNotFoundError:
+            if place in ("/", HOME):
+                raise
+            await self._make(posixpath.dirname(place))
+            try:
+                await self.pool.call(lambda session: session.make_folder(place))
+            except OSError:
+                if not await self.pool.call(lambda session: session.exists(place)):
+                    raise
+        self._folders.add(place)
+
+    async def remove_empty_folders(self, folder: str) -> None:
+        place = self.locate(folder)
+        self._forget_folders(place)
+        try:
+            listing = await self.list_folder(folder, lambda _: False)
+            for name in filter(walking.is_plain_name, listing.folders):
+                await self.remove_empty_folders(posixpath.join(folder, name))
+            await self.pool.call(lambda session: session.remove_folder(place), repeatable=False)
+        except OSError as error:
+            if isinstance(error, ConnectionError | TimeoutError):
+                raise
