@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from tests.support.simulation import Simulation
 from tests.support.site import Site
 
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -15,6 +17,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI nothing may be skipped."""
+    report = yield
+    if report.skipped and os.environ.get("NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture(autouse=True)

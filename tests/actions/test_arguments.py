@@ -46,7 +46,7 @@ def test_a_placeholder_in_code_is_refused_with_the_safe_spelling(command, cure):
 )
 def test_a_name_stays_one_argument_and_never_an_option(command, last):
     values = {"name": "-rf {id}", "stem": "-rf {id}", "id": "7"}
-    assert Arguments(shlex.split(command), batch=1).fill(values, [])[-1] == last
+    assert Arguments(shlex.split(command), batch=1).fill(values, {})[-1] == last
 
 
 @pytest.mark.parametrize("command", ["load {path}", "load", "load --files={paths}"])

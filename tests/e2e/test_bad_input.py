@@ -13,7 +13,7 @@ from tests.support.site import QUICK, sh, tree
         ("missing", "missing does not exist", "Create it"),
         ("'inbox/*.csv'", "does not exist", "--match"),
         ("inbox/a.csv", "is not a folder", "--match"),
-        ("gopher://user:secret@host/", "gopher://", "local folder"),
+        ("gopher://user:secret@host/", "gopher://", "sftp://"),
         ("inbox inbox/sub -r", "already watched", "Leave it out"),
         ("inbox ./windows.sh -- true", "not a folder", "Name the folder"),
         ("inbox true {path}", "is a command", "Put --"),

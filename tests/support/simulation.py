@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
+from types import SimpleNamespace
 from unittest import mock
 
 from filebell.actions.base import DONE, Action, Outcome
@@ -204,7 +205,7 @@ class Simulation:
             [_Recording(self, read_effort(self.options))],
             self.home,
             clock=_Clock(self),
-            opener=lambda folder: _Source(self, folder),
+            sources=SimpleNamespace(open=lambda folder: _Source(self, folder), close=lambda: None),
         )
         self._task = self.loop.create_task(self._runner.run())
         self.advance(0.1)

@@ -9,10 +9,10 @@ from filebell.errors import UsageError
 from filebell.model import Delivery
 
 FIELDS = ("path", "relpath", "name", "stem", "size", "event", "id", "watch", "local")
-PATHS = "{paths}"
+_LISTS = ("paths", "locals")
 
 # ${name} is the shell's own.
-_PLACEHOLDER = re.compile(rf"(?<!\$)\{{({'|'.join(FIELDS)}|paths)\}}")
+_PLACEHOLDER = re.compile(rf"(?<!\$)\{{({'|'.join(FIELDS)}|paths|locals)\}}")
 _SHELL = r"(?:a|ba|da|z|k|mk|c|tc|fi)?sh|su|runuser|flock|script"
 # For each kind of program: its options that introduce code, and how that code reads a variable.
 _INTERPRETERS = [
@@ -34,17 +34,21 @@ class Arguments:
     def __init__(self, command: Sequence[str], batch: int) -> None:
         self._command = list(command)
         self._filled = [bool(_PLACEHOLDER.search(argument)) for argument in command]
-        self.takes_many = PATHS in command
+        text = " ".join(command)
+        self.takes_many = "{paths}" in command or "{locals}" in command
+        # A script that is told nothing on its command line may read any of the variables.
+        told_nothing = not any(self._filled) and "FILEBELL_" not in text
+        self.reads_locally = told_nothing or bool(re.search(r"\{locals?\}|FILEBELL_LOCAL", text))
         _refuse_code(command)
         _check_batch(command, batch)
 
-    def fill(self, values: dict[str, str], paths: Sequence[str]) -> list[str]:
+    def fill(self, values: dict[str, str], lists: dict[str, list[str]]) -> list[str]:
         filled: list[str] = []
         for argument, has_placeholder in zip(self._command, self._filled, strict=True):
             if not has_placeholder:
                 filled.append(argument)
-            elif argument == PATHS:
-                filled += paths
+            elif argument in lists:
+                filled += lists[argument]
             else:
                 text = _PLACEHOLDER.sub(lambda found: values[found[1]], argument)
                 filled.append("./" + text if text[:1] == "-" and argument[0] != "-" else text)
@@ -71,14 +75,16 @@ def values_of(delivery: Delivery, local: str) -> dict[str, str]:
 def _check_batch(command: Sequence[str], batch: int) -> None:
     for argument in command:
         for field in _PLACEHOLDER.findall(argument):
-            if field == "paths" and argument != PATHS:
-                raise UsageError(f"{PATHS} is inside {argument!r}", "Give it as a whole argument.")
-            if batch > 1 and field not in ("paths", "watch"):
+            if field in _LISTS and argument != f"{{{field}}}":
                 raise UsageError(
-                    f"{{{field}}} is for one file, and --batch gives many", f"Use {PATHS}."
+                    f"{{{field}}} is inside {argument!r}", "Give it as a whole argument."
                 )
-    if batch > 1 and PATHS not in command:
-        raise UsageError("with --batch, the command would not get its files", f"Add {PATHS} to it.")
+            if batch > 1 and field not in (*_LISTS, "watch"):
+                raise UsageError(
+                    f"{{{field}}} is for one file, and --batch gives many", "Use {paths}."
+                )
+    if batch > 1 and "{paths}" not in command and "{locals}" not in command:
+        raise UsageError("with --batch, the command would not get its files", "Add {paths} to it.")
 
 
 def _refuse_code(command: Sequence[str]) -> None:
@@ -90,8 +96,8 @@ def _refuse_code(command: Sequence[str]) -> None:
     for script, spelling in _scripts(command):
         if found := _PLACEHOLDER.search(script):
             hint = f"Write {spelling.format(found[1].upper())} instead."
-            if found[0] == PATHS:
-                hint = """Pass them after it instead: sh -c 'load "$@"' sh {paths}"""
+            if found[1] in _LISTS:
+                hint = f"""Pass them after it instead: sh -c 'load "$@"' sh {found[0]}"""
             raise UsageError(f"{found[0]} inside script text would run a file's name as code", hint)
 
 

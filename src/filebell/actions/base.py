@@ -8,6 +8,7 @@ from typing import Literal
 
 from filebell.config.definitions import Effort
 from filebell.model import KINDS, Delivery
+from filebell.sources import Sources
 from filebell.sources.base import Source
 
 
@@ -40,6 +41,7 @@ class Site:
     sources: Mapping[int, Source]  # By root id.
     commands_lock: Path  # A child process holds this, shared, for as long as it lives.
     receipts: Path
+    downloads: Path  # Emptied at each start.
     wake: Callable[[], None]  # Says that `room` has grown.
     stop: Callable[[], None]  # Ends the watch, as a signal would.
 
@@ -53,7 +55,7 @@ class Action(ABC):
         self.key, self.effort = key, effort
         self.batch = effort.batch or default_batch
 
-    async def check(self) -> None:  # noqa: B027
+    async def check(self, sources: Sources, first_start: bool) -> None:  # noqa: B027
         """Raises `UsageError` at the start if the action could not work."""
 
     async def open(self, site: Site) -> None:

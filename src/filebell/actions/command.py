@@ -4,14 +4,15 @@ import asyncio
 import os
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from filebell import text
 from filebell.actions import lot
 from filebell.actions.arguments import FIELDS, Arguments, values_of
-from filebell.actions.base import DONE, UNSTARTED, Action, Outcome, Report
+from filebell.actions.base import DONE, UNSTARTED, Action, Outcome, Report, Site
 from filebell.actions.lot import Lot
+from filebell.actions.originals import downloaded
 from filebell.actions.outlet import Outlet
 from filebell.actions.program import find_program
 from filebell.actions.receipts import Receipts
@@ -19,11 +20,12 @@ from filebell.actions.slot import Job, Slot
 from filebell.config.definitions import Effort
 from filebell.errors import cause
 from filebell.model import Delivery
+from filebell.sources.transfer import Changed, Unreadable
 from filebell.text import to_bytes
 
 _VARIABLES = {field: f"FILEBELL_{field.upper()}=".encode() for field in (*FIELDS, "attempt")}
 _WITHHELD = (
-    *(b"FILEBELL_PASSWORD=", b"FILEBELL_TOKEN=", b"FILEBELL_STORE="),
+    *(b"FILEBELL_TOKEN=", b"FILEBELL_STORE="),
     *(b"FILEBELL_IDS=", b"FILEBELL_ATTEMPTS=", *_VARIABLES.values()),
 )
 # Linux takes 128 KB in one variable, and the ids of a batch go in one.
@@ -33,19 +35,31 @@ _LARGEST_LOT = 64
 
 class Command(Action):
     def __init__(
-        self, key: str, effort: Effort, command: Sequence[str], stdout: Outlet, stderr: Outlet
+        self,
+        key: str,
+        effort: Effort,
+        command: Sequence[str],
+        stdout: Outlet,
+        stderr: Outlet,
+        secret_variables: Collection[str],
     ) -> None:
         super().__init__(key, effort)
         self._arguments = Arguments(command, self.batch)
         self._program = to_bytes(find_program(command[0]))
         self._outlets = stdout, stderr
+        withheld = (*_WITHHELD, *(to_bytes(name) + b"=" for name in secret_variables))
         inherited = map(b"=".join, os.environb.items())
-        self._environment = [line for line in inherited if not line.startswith(_WITHHELD)]
+        self._environment = [line for line in inherited if not line.startswith(withheld)]
         self._argument_bytes = os.sysconf("SC_ARG_MAX") // 2
         self._slots: list[Slot] = []
         self._free: list[Slot] = []
         self._receipts: dict[Slot, Receipts] = {}
         self._lot_size, self._stopping = 1, False
+
+    async def open(self, site: Site) -> None:
+        await super().open(site)
+        remote = not all(source.traits.is_local for source in site.sources.values())
+        self._downloads = remote and self._arguments.reads_locally
 
     def room(self) -> int:
         return min(self.batch, _MOST_FILES) if self.batch > 1 else self._lot_size
@@ -63,11 +77,28 @@ class Command(Action):
             else:
                 ran = self._fitting(deliveries)
                 report(deliveries[ran:], UNSTARTED)
-                report(deliveries[:ran], await slot.call(lambda: self._run(slot, deliveries[:ran])))
+                report(deliveries[:ran], await self._run_once(slot, deliveries[:ran]))
         finally:
             self._free.append(slot)
         fitting = int(ran * lot.SECONDS / 2 / (time.monotonic() - started))
-        self._lot_size = max(1, min(fitting, 4 * self._lot_size, _LARGEST_LOT))
+        self._lot_size = max(
+            1, min(fitting, 4 * self._lot_size, 1 if self._downloads else _LARGEST_LOT)
+        )
+
+    async def _run_once(self, slot: Slot, deliveries: Sequence[Delivery]) -> Outcome:
+        if not self._downloads:
+            return await slot.call(lambda: self._run(slot, deliveries))
+        try:
+            async with downloaded(self.site, deliveries) as copies:
+                if self._stopping:
+                    return UNSTARTED
+                return await slot.call(lambda: self._run(slot, deliveries, copies))
+        except Changed:
+            return UNSTARTED
+        except Unreadable as error:
+            return Outcome("failed", f"no download ({cause(error)})")
+        except OSError as error:
+            return Outcome("outage", f"no download ({cause(error)})")
 
     def _receipts_of(self, slot: Slot) -> Receipts | None:
         if slot not in self._receipts:
@@ -99,24 +130,26 @@ class Command(Action):
             return 1
         left = self._argument_bytes
         for place, delivery in enumerate(deliveries):
-            left -= len(to_bytes(delivery.path)) + 40
+            left -= len(to_bytes(delivery.path)) + 200
             if left < 0 and place:
                 return place
         return len(deliveries)
 
-    def _run(self, slot: Slot, deliveries: Sequence[Delivery]) -> Outcome:
-        values = values_of(deliveries[0], local=deliveries[0].path)
+    def _run(
+        self, slot: Slot, deliveries: Sequence[Delivery], copies: list[str] | None = None
+    ) -> Outcome:
+        paths = [delivery.path for delivery in deliveries]
+        copies = copies or [path if path[0] == "/" else "" for path in paths]
+        values = values_of(deliveries[0], local=copies[0])
         if self.batch > 1:
             values = {"watch": values["watch"]}
         variables = [_VARIABLES[field] + to_bytes(value) for field, value in values.items()]
-        paths = []
         if self._arguments.takes_many:
-            paths = [delivery.path for delivery in deliveries]
             variables.append(b"FILEBELL_IDS=" + " ".join(d.id for d in deliveries).encode())
             variables.append(
                 b"FILEBELL_ATTEMPTS=" + b" ".join(b"%d" % d.attempt for d in deliveries)
             )
-        argv = self._arguments.fill(values, paths)
+        argv = self._arguments.fill(values, {"{paths}": paths, "{locals}": copies})
         job = Job(self._program, list(map(to_bytes, argv)), variables, self.effort.timeout)
         try:
             code, output = slot.run(job)

@@ -13,22 +13,27 @@ from filebell.actions.copy import Copy
 from filebell.actions.handover import Handover
 from filebell.config.definitions import Effort
 from filebell.config.home import home
+from filebell.config.logins import Logins
 from filebell.config.options import Location, check_keywords, read_effort, read_watch
 from filebell.engine import loop
 from filebell.engine.runner import Runner
 from filebell.errors import FilebellError
+from filebell.sources import Sources
 
 
 class Session:
     def __init__(self, sources: Sequence[Location], options: Mapping[str, Any]) -> None:
         check_keywords(options)
-        watch, effort = read_watch(sources, options), read_effort(options)
+        logins = Logins(options)
+        watch, effort = read_watch(sources, options, logins=logins), read_effort(options)
         self.handover = Handover("main", Effort(retries=effort.retries))
         actions: list[Action] = [self.handover]
         if watch.copy_to:
             actions.insert(0, Copy("copy", effort, watch.copy_to, watch.timezone))
         self._once = bool(options.get("once"))
-        self._runner = Runner(watch, actions, home(), once=self._once)
+        self._runner = Runner(
+            watch, actions, home(), once=self._once, sources=Sources(logins.connection_for)
+        )
         self.watching: Future[None] = Future()
         self._runner.on_watching = lambda: self.watching.set_result(None)
         self._error: BaseException | None = None

@@ -10,7 +10,7 @@ from filebell import __version__
 from filebell.errors import FilebellError
 from filebell.text import inert
 
-_COMMANDS = ("watch", "status", "log", "explain", "retry", "replay", "completion")
+_COMMANDS = ("watch", "check", "status", "log", "explain", "retry", "replay", "completion")
 
 
 class _Commands(click.Group):

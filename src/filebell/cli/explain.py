@@ -17,7 +17,7 @@ from filebell.text import inert
 def command(path: str, watches: tuple[str, ...], as_json: bool) -> None:
     """Say why a file has or has not fired, and what happens next.
 
-    PATH is where the file is or was in a watched folder, or where filebell moved it.
+    PATH, or a URL, is where the file is or was in a watched folder, or where filebell moved it.
     """
     from filebell.engine import loop
     from filebell.operations.explain import explain
@@ -26,7 +26,7 @@ def command(path: str, watches: tuple[str, ...], as_json: bool) -> None:
     with open_ledger(home()) as ledger:
         found = loop.run(explain(ledger, path, list(watches)))
     if not found:
-        raise FilebellError(f"{path} is not in a watched folder", "`filebell status` lists them.")
+        raise FilebellError("that path is not in a watched folder", "`filebell status` lists them.")
     if as_json:
         print_json(map(asdict, found))
         return

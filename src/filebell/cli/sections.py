@@ -14,6 +14,8 @@ def option(name: str, metavar: str | None, text: str, **settings: Any) -> click.
         return click.Option([*name.split()], is_flag=True, help=text, **settings)
     if metavar == "DIR":
         settings["shell_complete"] = click.Path(file_okay=False).shell_complete
+    if metavar == "FILE":
+        settings["shell_complete"] = click.Path().shell_complete
     return click.Option([*name.split()], metavar=metavar, help=text, **settings)
 
 

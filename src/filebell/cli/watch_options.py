@@ -2,6 +2,16 @@
 
 from filebell.cli.sections import Sections, option
 
+SIGNING_IN = [
+    option("--connection", "NAME", "A connection in the config file. SOURCE is then a path on it."),
+    option("-c --config", "FILE", "The config file. Default: FILEBELL_CONFIG, or filebell.yaml."),
+    option("--key-file", "FILE", "An SSH key. A password or passphrase goes in FILEBELL_PASSWORD."),
+    option("--known-hosts", "FILE", "Trusted SSH host keys. Default: ~/.ssh/known_hosts."),
+    option("--host-key", "KEY", "Trust this SSH host key, such as SHA256:... from an error."),
+    option("--ca-file", "FILE", "Certificates to trust for ftps:// and s3://."),
+    option("--implicit-tls", None, "For ftps:// on a port other than 990."),
+]  # fmt: skip
+
 SECTIONS: Sections = {
     "Which files": [
         option("--match", "PATTERN", "Wildcards * and ? on the name, ignoring case; with a /, on "
@@ -23,7 +33,8 @@ SECTIONS: Sections = {
     ],
     "When a file is complete": [
         option("--settle", "DURATION", "How long it must be unchanged. Default: 10s, or none for "
-               "a file renamed into place; 30s on a network mount. An open writer always "
+               "a local file renamed into place; 30s on SFTP, FTP and network mounts; none "
+               "on S3. An open writer always "
                "holds it back."),
         option("--marker", "NAME", "Wait for {name}.done, {stem}.ok, or one name a folder, such "
                "as _SUCCESS, instead of the default wait."),
@@ -40,7 +51,7 @@ SECTIONS: Sections = {
         option("--batch", "N", "Up to N files a command, as {paths}."),
         option("--retries", "N", "After 1 s, 2 s, 4 s and so on. Default: 0."),
         option("--timeout", "DURATION", "End the command and all that it started."),
-        option("--copy-to", "DIR", "Copy each file here first."),
+        option("--copy-to", "DIR", "Copy each file to this folder or URL first."),
     ],
     "Afterwards": [
         option("--move-to", "DIR", "After success. DIR may hold {date:%Y/%m/%d}."),
@@ -48,6 +59,7 @@ SECTIONS: Sections = {
         option("--failed-to", "DIR", "After the last attempt has failed."),
         option("--timezone", "ZONE", "For {date}, such as Europe/Rome. Default: local."),
     ],
+    "Signing in to a server": SIGNING_IN,
     "The watch": [
         option("--once", None, "Handle what is there, earlier failures included, and exit."),
         option("--name", "NAME", "Names its history. Default: from the folder."),

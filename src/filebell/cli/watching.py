@@ -15,6 +15,7 @@ from filebell import text
 from filebell.cli.terminal import Terminal
 from filebell.config.definitions import Effort, Watch
 from filebell.config.home import home
+from filebell.config.logins import Logins
 from filebell.config.options import read_effort, read_watch
 from filebell.errors import UsageError
 from filebell.log import log
@@ -30,14 +31,15 @@ def watch(sources: Sequence[str], options: dict[str, Any], command: Sequence[str
     for number in signals:  # Until the loop takes over, there is nothing to finish.
         signal.signal(number, lambda number, _: os._exit(128 + number if once else 0))
     _check_usage(sources, options, command)
-    definition, effort = read_watch(sources, options, command or ()), read_effort(options)
+    logins = Logins(options)
+    definition, effort = read_watch(sources, options, command or (), logins), read_effort(options)
     terminal = Terminal(_level(options, prints_json=not command))
 
     from filebell.engine import loop
     from filebell.sources.local.probing import shrug
 
     signal.signal(signal.SIGIO, shrug)
-    return loop.run(_run(definition, effort, terminal, once, signals))
+    return loop.run(_run(definition, effort, logins, terminal, once, signals))
 
 
 def _check_usage(
@@ -46,7 +48,7 @@ def _check_usage(
     if command is not None and not command:
         raise UsageError("no command follows --", "Add one, or leave -- out to print JSON.")
     for source in sources[1:]:
-        if os.path.isdir(source):
+        if os.path.isdir(source) or options["connection"]:
             continue
         if not command and shutil.which(source):
             raise UsageError(f"{source} is a command, not a folder", "Put -- before the command.")
@@ -68,7 +70,12 @@ def _level(options: dict[str, Any], prints_json: bool) -> int:
 
 
 async def _run(
-    watch: Watch, effort: Effort, terminal: Terminal, once: bool, signals: list[signal.Signals]
+    watch: Watch,
+    effort: Effort,
+    logins: Logins,
+    terminal: Terminal,
+    once: bool,
+    signals: list[signal.Signals],
 ) -> int:
     from filebell.actions.base import Action
     from filebell.actions.command import Command
@@ -76,15 +83,25 @@ async def _run(
     from filebell.actions.json_lines import JsonLines
     from filebell.cli.progress import show_progress
     from filebell.engine.runner import Runner
+    from filebell.sources import Sources
 
     actions: list[Action] = []
     if watch.copy_to:
         actions.append(Copy("copy", effort, watch.copy_to, watch.timezone))
     if watch.command:
-        actions.append(Command("main", effort, watch.command, terminal.stdout, terminal.stderr))
+        actions.append(
+            Command(
+                "main",
+                effort,
+                watch.command,
+                terminal.stdout,
+                terminal.stderr,
+                logins.secret_variables,
+            )
+        )
     else:
         actions.append(JsonLines("main", effort, terminal.stdout))
-    runner = Runner(watch, actions, home(), once=once)
+    runner = Runner(watch, actions, home(), once=once, sources=Sources(logins.connection_for))
     received: list[int] = []
 
     def on_signal(number: int) -> None:

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from filebell.errors import UsageError
 
-# Not urlsplit: in a folder's name, ? and # are ordinary characters.
+# Not urlsplit: a folder's name is taken as it is, with any ?, # or % in it.
 _URL = re.compile(
     r"(?P<scheme>[^:]+)://(?:(?P<user>[^/:]*)(?::(?P<password>[^/]*))?@)?"
     r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(?::(?P<port>[0-9]{1,5}))?(?P<path>/.*)?",
@@ -44,7 +44,8 @@ class Address:
         """A path as a connection's users give it: absolute, or below the connection's own."""
         base = self.path or (HOME if self.scheme in ("sftp", "ftp", "ftps") else "/")
         if path.startswith("/") and self.scheme == "smb" and base != "/":
-            path = "/" + base.split("/")[1] + path  # Within its share.
+            share = "/" + base.split("/")[1]
+            path = path if (path + "/").lower().startswith(share.lower() + "/") else share + path
         return replace(self, path=_clean(posixpath.join(base, path)))
 
 
@@ -63,7 +64,7 @@ def parse_url(url: str) -> tuple[Address, str | None]:
         unquote(found["user"]) if found["user"] else None,
         found["host"] if scheme == "s3" else found["host"].strip("[]").lower(),
         int(found["port"]) if found["port"] else None,
-        path and _clean(path if scheme == "s3" else unquote(path, errors="surrogateescape")),
+        path and _clean(path),
     )
     return address, found["password"] and unquote(found["password"])
 

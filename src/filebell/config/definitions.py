@@ -39,7 +39,8 @@ class WatchedPath:
 class Disposal:
     """What becomes of a file after its actions: a move to this folder, or else deletion."""
 
-    move: str | None
+    move: str | None = None  # As given. On a server it counts from the watched folder.
+    local_move: str | None = None  # As it was meant on this machine.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +69,3 @@ class Watch:
     timezone: str | None = None
     keep_history: float = 90 * DAY
     accept_mount: bool = False
-
-    @property
-    def destinations(self) -> list[str]:
-        moves = [disposal.move for disposal in (self.after, self.after_failure) if disposal]
-        return [folder for folder in (*moves, self.copy_to) if folder]

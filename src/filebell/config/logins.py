@@ -1,7 +1,7 @@
 """Decides which connection serves each URL that is given on the command line or in Python."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -43,6 +43,9 @@ class Logins:
 
     def _add(self, url: str, trusted: bool) -> str:
         address, password = parse_url(url)
+        # People paste URLs with %20 in them. A key on S3, and a {date} format, have their own %.
+        if address.scheme != "s3":
+            address = replace(address, path=address.path.replace("%20", " "))
         candidates = [*filter(None, [self._chosen]), *self._named.values()]
         named = next((other for other in candidates if _serves(other.address, address)), None)
         if self._chosen and trusted and named is not self._chosen:

@@ -8,7 +8,9 @@ from typing import Any, Literal, TypedDict
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from filebell.config import dated
+from filebell.config.address import is_url
 from filebell.config.definitions import Disposal, Effort, Readiness, Selection, Watch, WatchedPath
+from filebell.config.logins import Logins
 from filebell.config.values import (
     DAY,
     Duration,
@@ -25,7 +27,6 @@ Location = str | os.PathLike[str]
 
 MOST_JOBS = 200
 LARGEST_BATCH = 100_000
-_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 
 
 class Options(TypedDict, total=False):
@@ -60,10 +61,14 @@ class Options(TypedDict, total=False):
     name: str | None
     keep_history: Duration | None
     accept_mount: bool
-
-
-def is_url(location: str) -> bool:
-    return _URL.match(location) is not None
+    connection: str | None
+    config: Location | None
+    password: str | None
+    key_file: Location | None
+    known_hosts: Location | None
+    host_key: str | None
+    ca_file: Location | None
+    implicit_tls: bool
 
 
 def check_keywords(options: Mapping[str, object]) -> None:
@@ -74,14 +79,19 @@ def check_keywords(options: Mapping[str, object]) -> None:
 
 
 def read_watch(
-    sources: Sequence[Location], options: Mapping[str, Any], command: Sequence[str] = ()
+    sources: Sequence[Location],
+    options: Mapping[str, Any],
+    command: Sequence[str] = (),
+    logins: Logins | None = None,
 ) -> Watch:
+    """Any secrets go to `logins`, and none into the watch."""
+    logins = logins or Logins(options)
     if not sources:
         raise UsageError("no folder to watch", "Name one, as in: filebell watch inbox")
     if options.get("move_to") is not None and options.get("delete"):
         raise UsageError("--move-to and --delete exclude each other", "Choose one.")
     selection = _read_selection(options)
-    places = dict.fromkeys(_location(source) for source in sources)
+    places = dict.fromkeys(_absolute(logins.add_source(_path(source))) for source in sources)
     values = _parse(
         options,
         name=_name,
@@ -89,19 +99,18 @@ def read_watch(
         skip_existing=bool,
         interval=_interval,
         poll=bool,
-        copy_to=_destination,
+        copy_to=lambda value: _copy_destination(value, logins),
         timezone=_timezone,
         keep_history=parse_duration,
         accept_mount=bool,
     )
-    moves = _parse(options, move_to=_destination, failed_to=_destination)
-    disposed = "move_to" in moves or options.get("delete")
+    moves = _parse(options, move_to=_disposal, failed_to=_disposal)
     return Watch(
         paths=tuple(WatchedPath(place, selection) for place in places),
         readiness=_read_readiness(options),
         command=tuple(command),
-        after=Disposal(moves.get("move_to")) if disposed else None,
-        after_failure=Disposal(moves["failed_to"]) if "failed_to" in moves else None,
+        after=Disposal() if options.get("delete") else moves.get("move_to"),
+        after_failure=moves.get("failed_to"),
         **values,
     )
 
@@ -211,17 +220,31 @@ def _timezone(value: str) -> str:
         raise UsageError(f"{value!r} is unknown", "Name a zone like Europe/Rome or UTC.") from None
 
 
-def _location(value: Location) -> str:
+def _path(value: Location) -> str:
     text = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(text, str) or not text or "\0" in text:
         raise UsageError(f"{value!r} is not a path", "Name a folder; . is the current one.")
-    return text if is_url(text) else os.path.abspath(os.path.expanduser(text))
+    return text
 
 
-def _destination(value: Location) -> str:
-    location = _location(value)
-    dated.check(os.fspath(value))
-    return location
+def _absolute(location: str) -> str:
+    return location if is_url(location) else os.path.abspath(os.path.expanduser(location))
+
+
+def _copy_destination(value: Location, logins: Logins) -> str:
+    location = logins.add_destination(text) if is_url(text := _path(value)) else text
+    dated.check(location)
+    return _absolute(location)
+
+
+def _disposal(value: Location) -> Disposal:
+    if is_url(text := _path(value)):
+        raise UsageError(
+            "a file is moved within its own server, so this takes a path and not a URL",
+            "To send it elsewhere, use --copy-to with --delete.",
+        )
+    dated.check(text)
+    return Disposal(text, _absolute(text))
 
 
 def _companion(value: str) -> str:

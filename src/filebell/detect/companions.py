@@ -26,6 +26,11 @@ def name_pattern(template: str) -> str:
     return "[^/]+".join(map(re.escape, _FIELD.split(template)))
 
 
+def identity(marker: Entry) -> bytes:
+    """On S3 all empty markers have one version, and only their times tell them apart."""
+    return b"%d %b" % (marker.modified, marker.version)
+
+
 def vouches(marker: Entry, data: Entry, used: bytes | None) -> Vouching:
     """Whether the marker came after the data. `used` is the marker of the data's last version.
 
@@ -34,6 +39,6 @@ def vouches(marker: Entry, data: Entry, used: bytes | None) -> Vouching:
     """
     written_after = marker.modified >= data.modified
     arrived_after = marker.changed >= data.changed
-    if marker.version == used or not (written_after or arrived_after):
+    if identity(marker) == used or not (written_after or arrived_after):
         return "no"
     return "yes" if written_after and arrived_after else "perhaps"

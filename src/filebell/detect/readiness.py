@@ -35,14 +35,17 @@ class Rules(Struct, frozen=True):
     has_limits: bool
 
     @classmethod
-    def of(cls, options: Readiness, default_settle: float, polled: bool) -> "Rules":
+    def of(
+        cls, options: Readiness, default_settle: float, polled: bool, mtime_step: float
+    ) -> "Rules":
+        """No wait is shorter than `mtime_step`, or a later write could keep the file's version."""
         vouched = bool(options.marker or options.checksum)
         usual = default_settle if options.settle is None else options.settle
         polls = int(not vouched) if options.stable_polls is None else options.stable_polls
         return cls(
             options,
-            usual_settle=usual,
-            settle=0.0 if vouched and options.settle is None else usual,
+            usual_settle=max(usual, mtime_step),
+            settle=max(0.0 if vouched and options.settle is None else usual, mtime_step),
             polls=polls if polled else 0,
             has_limits=bool(options.min_size or options.min_age or options.max_age),
         )

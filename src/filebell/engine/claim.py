@@ -3,6 +3,8 @@
 A sender may replace or reopen the file at any moment. So it is first renamed to a name that no
 sender knows, checked again there, and only then moved or deleted. That name comes from the event's
 id, so an event in the state `moving` is also the record of a claim that a crash may have left.
+
+Where a file cannot be renamed, it is claimed where it lies, and the last check is all there is.
 """
 
 import errno
@@ -18,14 +20,26 @@ class Claim:
         """The file is at `place` now, and is known to the watch as `path`."""
         self._root, self._source = root, root.source
         self._place, self._path, self._event_id = place, path, event_id
-        name = f"{SCRATCH_PREFIX}{event_id}.claim"
-        self._name = posixpath.join(posixpath.dirname(place), name)
+        aside = posixpath.join(posixpath.dirname(place), f"{SCRATCH_PREFIX}{event_id}.claim")
+        self._name = aside if self._source.traits.renames else place
+
+    @property
+    def is_in_place(self) -> bool:
+        return self._name == self._place
 
     async def is_held(self) -> bool:
-        return await self._source.exists(self._name)
+        return not self.is_in_place and await self._source.exists(self._name)
 
     async def take(self) -> None:
-        await self._source.rename(self._place, self._name)
+        if self.is_in_place:
+            return
+        try:
+            await self._source.rename(self._place, self._name)
+        except PermissionError:
+            # Many transfer servers let an account delete and archive, but make no name of its own.
+            if self._source.traits.is_local:
+                raise
+            self._name = self._place
 
     async def look(self) -> Entry | None:
         look = await self._root.view.probe_at(self._name, self._path)
@@ -39,6 +53,8 @@ class Claim:
 
     async def give_back(self) -> str:
         """Under a suffixed name if its own has been taken. Returns the name."""
+        if self.is_in_place:
+            return self._place
         return await transfer.rename_beside(self._source, self._name, self._place, self._event_id)
 
     async def delete(self, claimed: Entry | None) -> None:
@@ -78,8 +94,7 @@ class Claim:
         return name
 
     async def _clear_folder(self, files: list[Entry]) -> None:
-        for file in files:
-            await self._source.remove(file)
+        await self._source.each(self._source.remove, files)
         await self._source.remove_empty_folders(self._name)
         if await self.is_held():  # What was never handled is not ours to delete.
             await self.give_back()

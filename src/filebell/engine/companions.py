@@ -1,11 +1,13 @@
 """Moves or deletes markers and checksum files, once no file in place needs them."""
 
+import asyncio
 import posixpath
+from contextlib import nullcontext, suppress
 
 from filebell.config.definitions import Readiness
 from filebell.detect.companions import companion_of
 from filebell.engine.root import Root
-from filebell.model import Delivery, Entry
+from filebell.model import Delivery
 from filebell.sources import transfer
 from filebell.text import to_name
 
@@ -14,6 +16,7 @@ class Companions:
     def __init__(self, root: Root, readiness: Readiness) -> None:
         self._root, self._source = root, root.source
         self._templates = [name for name in (readiness.marker, readiness.checksum) if name]
+        self._shared_turn = asyncio.Lock()
         # For one folder: the number of the last event that its listing is known to cover, and
         # the files that need each companion.
         self._listed: dict[str, tuple[int, dict[str, set[str]]]] = {}
@@ -28,22 +31,31 @@ class Companions:
                 continue  # It went with its folder.
             name = posixpath.basename(path)
             place = posixpath.join(posixpath.dirname(came_from), name)
-            [look] = await self._source.stat([place])
-            if not isinstance(look, Entry):
-                continue
-            if place == path and await self._is_needed(path, delivery, newest):
-                continue
+            own = any(
+                "{name}" in t and companion_of(delivery.relpath, t) == path for t in self._templates
+            )
+            async with nullcontext() if own else self._shared_turn:
+                if place == path and await self._is_needed(path, own, delivery, newest):
+                    continue
+                await self._take(place, folder, delivery.id, resumed)
+
+    async def _take(self, place: str, folder: str | None, event_id: str, resumed: bool) -> None:
+        [look] = await self._source.stat([place])
+        if isinstance(look, OSError):
+            raise look
+        if look is None:
+            return
+        with suppress(transfer.Changed):  # A newer one, for a file that is yet to come.
             if folder is None:
                 await self._source.remove(look)
             else:
-                target = posixpath.join(folder, name)
-                await transfer.move(self._source, look, target, delivery.id, resumed)
+                target = posixpath.join(folder, posixpath.basename(place))
+                await transfer.move(self._source, look, target, event_id, resumed)
 
-    async def _is_needed(self, companion: str, delivery: Delivery, newest: int) -> bool:
+    async def _is_needed(self, companion: str, own: bool, delivery: Delivery, newest: int) -> bool:
         if await self._source.exists(delivery.relpath.rstrip("/")):
             return True
-        own = (t for t in self._templates if "{name}" in t)
-        if any(companion_of(delivery.relpath, template) == companion for template in own):
+        if own:
             return False
         folder = companion[: companion.rfind("/") + 1]
         # Every file that a marker vouches for was there before the event that it let fire.
@@ -68,6 +80,8 @@ class Companions:
 
 
 class _OneFolder:
+    descends = False
+
     def __init__(self, root: Root) -> None:
         self._selector = root.view.selector
 

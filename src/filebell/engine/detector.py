@@ -12,6 +12,7 @@ from filebell.engine.tracker import CHUNK, Tracker
 from filebell.engine.views import Files
 from filebell.errors import Unavailable
 from filebell.ledger import watches
+from filebell.ledger.watches import StoredRoot
 from filebell.log import log
 from filebell.model import Entry
 from filebell.sources.transfer import Everything
@@ -25,12 +26,11 @@ _HEALTH_CHECK = 2.0
 
 
 class Detector:
-    def __init__(
-        self, shift: Shift, root: Root, courier: Courier, skip_before: float | None
-    ) -> None:
-        """With `skip_before`, the first listing records what is older than that, with no event."""
+    def __init__(self, shift: Shift, root: Root, courier: Courier, stored: StoredRoot) -> None:
         self._shift, self._root, self._clock = shift, root, shift.clock
-        self._skip_before = skip_before
+        skips = shift.watch.skip_existing and not stored.scanned
+        self._skip_before = stored.first_seen if skips else None
+        self._must_list_at_once = not stored.scanned and not root.source.traits.is_local
         self.tracker = Tracker(shift, root, courier)
         self.tried = asyncio.Event()  # The first listing has ended, well or not.
         self.last_listing: float | None = None
@@ -47,6 +47,8 @@ class Detector:
             try:
                 await self._turn()
             except Unavailable as error:
+                if self._must_list_at_once and not self.tried.is_set():
+                    raise
                 root.fail(error)
             self._at_work = False
             if self._is_past_deadline():
@@ -86,7 +88,7 @@ class Detector:
             # A failed listing is tried again at the next poll; only a disk is asked more often.
             pause = min(pause, _HEALTH_CHECK) if root.source.traits.has_change_times else pause
             self._next_check = self._clock.now() + pause
-            if await root.check() and root.problem:
+            if (root.problem or not root.source.why_polled) and await root.check() and root.problem:
                 await self._list("")
         await tracker.absorb()
         if root.problem:
@@ -110,6 +112,7 @@ class Detector:
         root, tracker, started = self._root, self.tracker, self._clock.now()
         if not folder:
             tracker.new_folders.clear()
+            root.put_away.clear()
             if not await root.check():
                 return
             tracker.wants_listing, tracker.departures.undecided = False, 0
@@ -138,7 +141,7 @@ class Detector:
         tracker.refresh_rules()
         if (reason := root.source.why_polled) != self._said_polled:
             self._said_polled = reason
-            if reason and not self._shift.watch.poll:
+            if reason and root.source.traits.is_local and not self._shift.watch.poll:
                 say = log.info if self._shift.once else log.warning
                 say("%s is polled: %s", root.origin.watch, reason)
 
@@ -214,7 +217,7 @@ class Detector:
     async def _skip_existing(self, before: float) -> None:
         """Files that no pattern matches are skipped too, in case the patterns are widened."""
         root = self._root
-        for view in (root.view.unmatched_too(), root.view):
+        for view in dict.fromkeys((root.view.unmatched_too(), root.view)):
             comparison = Comparison(self._shift.books, root.origin.root_id, "")
             async for page in view.scan():
                 async for found in comparison.differences(page):

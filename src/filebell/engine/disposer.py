@@ -1,6 +1,8 @@
 """Puts one event's file away, and leaves the event saying how that went."""
 
 import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from filebell.config import dated
@@ -9,7 +11,8 @@ from filebell.engine.claim import Claim
 from filebell.engine.companions import Companions
 from filebell.engine.root import Root
 from filebell.engine.shift import NEXT_RUN, Shift
-from filebell.errors import cause
+from filebell.engine.views import archive_of
+from filebell.errors import Unavailable, cause
 from filebell.ledger import states
 from filebell.log import log
 from filebell.model import FIRED_ON_RENAME, MOVED_BY_US, Delivery, Entry
@@ -35,39 +38,67 @@ class Disposer:
     def __init__(self, shift: Shift, root: Root) -> None:
         self._shift, self._root, self._source = shift, root, root.source
         self._companions = Companions(root, shift.watch.readiness)
+        self._recovering: set[int] = set()  # Events whose move the last run may have begun.
 
-    async def dispose(self, delivery: Delivery, effects: Effects) -> None:
-        shift, parking = self._shift, delivery.state == states.PARKING
-        disposal = shift.watch.after_failure if parking else shift.watch.after
-        target = self._target(delivery, disposal)
-        came_from, delivery.note = delivery.place, None
+    async def dispose(self, deliveries: list[Delivery], effects: Effects) -> None:
+        """Companions go second, so that none is judged unneeded while a file is only claimed."""
+        if effects.after_crash:
+            self._recovering.update(delivery.number for delivery in deliveries)
+        followed: list[tuple[Delivery, str]] = []
+
+        async def take_away(delivery: Delivery) -> None:
+            came_from, delivery.note = delivery.place, None
+            disposal, target = self._disposal(delivery), self._target(delivery)
+            with self._noting_trouble(delivery):
+                left = await self._take_away(delivery, disposal, target, effects)
+                if left and delivery.details and delivery.details.companions:
+                    followed.append((delivery, came_from))
+                else:
+                    self._conclude(delivery)
+
+        async def follow(item: tuple[Delivery, str]) -> None:
+            delivery, came_from = item
+            folder = posixpath.dirname(target) if (target := self._target(delivery)) else None
+            with self._noting_trouble(delivery):
+                again = self._is_second_try(delivery)
+                await self._companions.follow(delivery, came_from, folder, effects.newest, again)
+                self._conclude(delivery)
+
+        await self._source.each(take_away, deliveries)
+        await self._source.each(follow, followed)
+
+    def _is_second_try(self, delivery: Delivery) -> bool:
+        return delivery.number in self._recovering or delivery.failures > 0
+
+    @contextmanager
+    def _noting_trouble(self, delivery: Delivery) -> Iterator[None]:
         try:
-            left = await self._take_away(delivery, disposal, target, effects)
-            if left and delivery.details:
-                folder = posixpath.dirname(target) if target else None
-                await self._companions.follow(
-                    delivery, came_from, folder, effects.newest, effects.after_crash
-                )
+            yield
         except _Held as held:
-            delivery.due_at, delivery.note = shift.recheck_time(delivery.detected), str(held)
-            return
-        except OSError as error:
-            self._fail(delivery, target, error)
-            return
-        replaced = parking and delivery.standing == "replaced"
-        delivery.state = (
-            states.SUPERSEDED if replaced else states.FAILED if parking else states.DONE
-        )
+            delivery.due_at, delivery.note = self._shift.recheck_time(delivery.detected), str(held)
+        except (OSError, Unavailable) as error:
+            self._fail(delivery, error)
+
+    def _conclude(self, delivery: Delivery) -> None:
+        self._recovering.discard(delivery.number)
         delivery.failures = 0
-        shift.handled += not parking
-        what = "failed" if parking else "handled"
-        fate = delivery.note or f"moved to {delivery.location}"
+        if delivery.state == states.MOVING:
+            delivery.state, what = states.DONE, "handled"
+            self._shift.handled += 1
+        else:
+            replaced = delivery.standing == "replaced"
+            delivery.state, what = states.SUPERSEDED if replaced else states.FAILED, "failed"
+        fate = delivery.note or f"moved to {delivery.path}"
         log.debug("%s %s: %s, %s", delivery.kind, delivery.relpath, what, fate)
 
-    def _target(self, delivery: Delivery, disposal: Disposal | None) -> str | None:
-        if not disposal or not disposal.move:
+    def _disposal(self, delivery: Delivery) -> Disposal | None:
+        watch = self._shift.watch
+        return watch.after_failure if delivery.state == states.PARKING else watch.after
+
+    def _target(self, delivery: Delivery) -> str | None:
+        if not (archive := archive_of(self._disposal(delivery), self._source)):
             return None
-        folder = dated.fill(disposal.move, delivery.detected // 1000, self._shift.watch.timezone)
+        folder = dated.fill(archive, delivery.detected // 1000, self._shift.watch.timezone)
         return posixpath.join(folder, delivery.relpath.rstrip("/"))
 
     async def _take_away(
@@ -92,7 +123,7 @@ class Disposer:
             if delivery.standing == "replaced" and not delivery.location:
                 delivery.note = "left in place, because a newer version came"
                 return False
-            look = await self._find(delivery, effects.after_crash)
+            look = await self._find(delivery, self._is_second_try(delivery))
             if look is None:
                 await self._note_departure(delivery, target, effects)
                 return True
@@ -103,10 +134,11 @@ class Disposer:
             except FileNotFoundError:
                 raise _Held("its file is missing") from None
             version = look.version, look.fingerprint
+            resumed = claim.is_in_place and self._is_second_try(delivery)
         await self._finish(claim, delivery, version, target, effects, resumed)
         return True
 
-    async def _find(self, delivery: Delivery, after_crash: bool) -> Entry | None:
+    async def _find(self, delivery: Delivery, second_try: bool) -> Entry | None:
         """The file if it is the one that was handled, or None if that one has gone."""
         if delivery.standing == "forgotten" and not delivery.location:
             return None
@@ -121,8 +153,14 @@ class Disposer:
             return look
         if look.writer == "open":
             raise _Held("its file is open for writing again")
-        # A crash may have come just after the move, and this be the next file of that name.
-        if delivery.location or (after_crash and not self._is_alike(delivery, look)):
+        # Where a folder is claimed in place, the first try may have removed some of its files.
+        begun = second_try and look.members and not self._source.traits.renames
+        if begun and self._root.view.same(
+            delivery.version, delivery.fingerprint, look, MOVED_BY_US
+        ):
+            return look
+        # The first try may have moved the file, and this be the next one of that name.
+        if delivery.location or (second_try and not self._is_alike(delivery, look)):
             return None
         raise _Held("its file has changed")
 
@@ -137,8 +175,12 @@ class Disposer:
         delivery.location, delivery.note = None, "its file had already gone"
         for name in (transfer.suffixed(target, delivery.id), target) if target else ():
             look = await self._root.view.probe_at(name, delivery.relpath)
-            facts = delivery.size, delivery.modified
-            if isinstance(look, Entry) and (look.size, look.modified) == facts:
+            dated_anew = self._source.traits.writes_whole
+            if (
+                isinstance(look, Entry)
+                and look.size == delivery.size
+                and (dated_anew or look.modified == delivery.modified)
+            ):
                 delivery.location, delivery.note = name, None
                 return
 
@@ -167,8 +209,9 @@ class Disposer:
         except transfer.Changed:
             await self._give_back(claim, delivery, effects, version)
             raise _Held("its file has changed") from None
-        except OSError:
-            await self._give_back(claim, delivery, effects, version)
+        except (OSError, Unavailable):
+            with suppress(OSError):  # It stays claimed, and the next try goes on from there.
+                await self._give_back(claim, delivery, effects, version)
             raise
         effects.departed.append(delivery)
 
@@ -189,8 +232,8 @@ class Disposer:
                 delivery.fingerprint = look.fingerprint or delivery.fingerprint
                 effects.given_back.append((delivery, look))
 
-    def _fail(self, delivery: Delivery, target: str | None, error: OSError) -> None:
-        shift = self._shift
+    def _fail(self, delivery: Delivery, error: Exception) -> None:
+        shift, target = self._shift, self._target(delivery)
         shift.troubles += shift.once
         delivery.failures += 1
         delivery.due_at = NEXT_RUN if shift.once else shift.backoff_time(min(delivery.failures, 6))

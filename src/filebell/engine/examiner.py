@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from filebell.clock import Clock
+from filebell.config.definitions import Readiness
 from filebell.detect.companions import companion_of
 from filebell.detect.readiness import Rules, Sighting, Waiting, judge
 from filebell.engine.verifier import Verifier
@@ -11,8 +12,17 @@ from filebell.errors import cause
 from filebell.model import WRITTEN_WHOLE, Entry
 from filebell.sources.base import Look
 
+_FOLDER_SETTLE = 10.0
 _SOONEST_RECHECK = 0.01
 _LATEST_RECHECK = 1.0
+
+
+def rules_for(readiness: Readiness, view: Files, polled: bool) -> Rules:
+    traits = view.source.traits
+    # A folder arrives file by file, also where each file arrives whole.
+    settle = max(traits.default_settle, _FOLDER_SETTLE if view.has_units else 0)
+    counts_polls = polled and traits.shows_partial_uploads
+    return Rules.of(readiness, settle, counts_polls, traits.mtime_step)
 
 
 class Examiner:

@@ -27,7 +27,9 @@ def find_or_add(
 ) -> tuple[StoredWatch, str]:
     """The watch, with a root for each source, and a name that no watch has."""
     known = watches.read_all(tx)
-    plain = inert(posixpath.basename(sources[0].prefix.rstrip("/")))[:120] or "root"
+    plain = (
+        inert(posixpath.basename(sources[0].prefix.removesuffix("/~/").rstrip("/")))[:120] or "root"
+    )
 
     def shared_roots(stored: StoredWatch) -> int:
         return sum(find_root(stored, source) is not None for source in sources)
@@ -81,7 +83,10 @@ async def _handled_file_in_place(books: Books, root: StoredRoot, source: Source)
     after = ""
     while paths := await books.read(files.handled, root.id, after):
         for path in paths:
-            if await source.exists(path.rstrip("/")):
+            try:
+                if await source.exists(path.rstrip("/")):
+                    return path
+            except OSError:
                 return path
         after = paths[-1]
     return None

@@ -13,6 +13,7 @@ class RunFiles:
         self._watch_lock = self._folder / f"{watch_id}.lock"
         self.commands_lock = self._folder / f"{watch_id}.commands"
         self.receipts = self._folder / f"{watch_id}.receipts"
+        self.downloads = self._folder / f"{watch_id}.downloads"
         self._held: int | None = None
 
     def acquire(self) -> bool:

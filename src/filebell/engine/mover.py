@@ -63,16 +63,18 @@ class Mover:
             shift.reserve(picked.deliveries)
         if deliveries := picked.deliveries:
             effects = {root_id: Effects(newest, after_crash) for root_id in shift.roots}
-            for delivery in deliveries:
-                root_id = delivery.origin.root_id
-                await self._disposers[root_id].dispose(delivery, effects[root_id])
             for root_id, root in shift.roots.items():
+                own = [delivery for delivery in deliveries if delivery.origin.root_id == root_id]
+                await self._disposers[root_id].dispose(own, effects[root_id])
                 await root.source.sync(effects[root_id].folders)
             async with shift.turn:
                 await shift.books.write(self._store, lane.queue.state, deliveries, effects)
                 for delivery in deliveries:
                     if delivery.state == lane.queue.state:
                         lane.expect(delivery.due_at)
+                for root_id, root in shift.roots.items():
+                    if not root.source.traits.shows_partial_uploads:
+                        root.put_away.update(d.relpath for d in effects[root_id].departed)
                 shift.release(deliveries)
             shift.courier_alarm.ring()
         self._working = False

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from filebell.detect import companions
 from filebell.detect.readiness import Sighting
 from filebell.engine.courier import Courier
 from filebell.engine.root import Root
@@ -148,9 +149,9 @@ class Recorder:
 
 
 def _details(file: Sighting, entry: Entry) -> Details:
-    companions = [*([file.marker] if file.marker else []), *file.checksums]
+    beside = [*([file.marker] if file.marker else []), *file.checksums]
     return Details(
         members=[(to_bytes(member.path), member.size, member.modified) for member in entry.members],
-        companions=[to_bytes(companion.path) for companion in companions],
-        marker=file.marker.version if file.marker else None,
+        companions=[to_bytes(companion.path) for companion in beside],
+        marker=companions.identity(file.marker) if file.marker else None,
     )

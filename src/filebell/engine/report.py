@@ -7,6 +7,7 @@ from itertools import islice
 
 import msgspec
 
+from filebell.detect.readiness import describe
 from filebell.engine.detector import Detector
 from filebell.engine.root import Root
 from filebell.engine.shift import Shift
@@ -22,6 +23,9 @@ class WaitingFile:
     polls: int
     writer: Writer | None
     reason: str
+    words: (
+        str  # Empty while it is simply settling, which a reader can put in words for its own time.
+    )
 
 
 @dataclass
@@ -32,6 +36,7 @@ class RootReport:
     why_polled: str | None
     unknown_writers: bool
     unreadable: dict[str, str]
+    settle: float
     waiting: int
     files: dict[str, WaitingFile]
 
@@ -57,14 +62,18 @@ def compose(shift: Shift, detectors: dict[int, Detector], started: float, earlie
 
 
 def _of_root(shift: Shift, root: Root, detector: Detector) -> RootReport:
-    to_wall = round(shift.clock.wall() - shift.clock.now(), 1)
+    now, wall, rules = shift.clock.now(), shift.clock.wall(), detector.tracker.examiner.rules
+    to_wall = round(wall - now, 1)
     files = {
         file.path: WaitingFile(
             round(file.since + to_wall, 2),
             file.signs,
             file.polls,
             file.writer,
-            file.waiting.reason if file.waiting else "settling",
+            reason := file.waiting.reason if file.waiting else "settling",
+            ""
+            if reason == "settling" and file.writer != "open"
+            else describe(file, rules, now, wall),
         )
         for file in islice(root.agenda.files.values(), _FILES_NAMED)
     }
@@ -75,6 +84,7 @@ def _of_root(shift: Shift, root: Root, detector: Detector) -> RootReport:
         root.source.why_polled,
         detector.tracker.examiner.met_unknown_writer and root.source.traits.has_change_times,
         dict(islice(detector.unreadable.items(), _FILES_NAMED)),
+        rules.settle,
         len(root.agenda.files),
         files,
     )

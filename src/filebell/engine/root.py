@@ -20,6 +20,8 @@ class Root:
     problem: str | None = None
     # Paths that an action or a move is at work on. Nothing else is decided about them meanwhile.
     busy: set[str] = field(default_factory=set)
+    # Since the current listing began, which may therefore still have them.
+    put_away: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.source = self.view.source

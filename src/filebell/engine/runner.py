@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import shutil
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,7 +21,6 @@ from filebell.ledger import history, states
 from filebell.log import log
 from filebell.model import RENAME_GRACE
 from filebell.sources import Sources
-from filebell.sources.base import Source
 
 GRACE = 30.0
 _ORPHAN_PAUSE = 0.05
@@ -35,10 +35,10 @@ class Runner:
         *,
         once: bool = False,
         clock: Clock | None = None,
-        opener: Callable[[str], Source] | None = None,
+        sources: Sources | None = None,
     ) -> None:
         self.watch, self._actions, self._home, self._once = watch, actions, home, once
-        self._clock, self._opener = clock or Clock(), opener or Sources().open
+        self._clock, self._sources = clock or Clock(), sources or Sources()
         self.on_watching: Callable[[], None] = lambda: None
         self.detectors: dict[int, Detector] = {}
         self.interrupted = False
@@ -58,12 +58,10 @@ class Runner:
     async def run(self) -> bool:
         """Returns whether all went well."""
         with ExitStack() as cleanup:
-            sources = [self._opener(path.source) for path in self.watch.paths]
-            for source in sources:
-                cleanup.callback(source.close)
+            cleanup.callback(self._sources.close)
             started = await startup.start(
                 self.watch,
-                sources,
+                self._sources,
                 self._actions,
                 self._home,
                 self._clock,
@@ -78,6 +76,7 @@ class Runner:
                 {root_id: root.source for root_id, root in self.shift.roots.items()},
                 self._run_files.commands_lock,
                 self._run_files.receipts,
+                self._run_files.downloads,
                 self.shift.courier_alarm.ring,
                 self.stop,
             )
@@ -107,9 +106,7 @@ class Runner:
         for root_id, root in shift.roots.items():
             if not self.watch.poll:
                 root.source.listen(root.alarm.ring)
-            stored = started.roots[root_id]
-            skips = self.watch.skip_existing and not stored.scanned
-            detector = Detector(shift, root, self._courier, stored.first_seen if skips else None)
+            detector = Detector(shift, root, self._courier, started.roots[root_id])
             self.detectors[root_id] = detector
             if verifier := detector.tracker.examiner.verifier:
                 cleanup.callback(verifier.close)
@@ -136,7 +133,8 @@ class Runner:
             )
             self._housekeeper.earlier_commands = True
         for root in shift.roots.values():
-            await root.check()
+            if root.source.traits.is_local:
+                await root.check()
         await self._courier.reload()
         await self._mover.recover()
         self._serve(self._mover.run())
@@ -145,6 +143,7 @@ class Runner:
         self._detecting.append(self._tasks.create_task(self._announce()))
         while self._run_files.commands_are_running():
             await asyncio.sleep(_ORPHAN_PAUSE)
+        shutil.rmtree(self._run_files.downloads, ignore_errors=True)
         self._housekeeper.earlier_commands = self._courier.paused = False
         shift.courier_alarm.ring()
 

@@ -12,21 +12,21 @@ from filebell.actions import receipts
 from filebell.actions.base import Action
 from filebell.clock import Clock
 from filebell.config import dated
+from filebell.config.address import is_url
 from filebell.config.definitions import Watch
-from filebell.config.options import is_url
 from filebell.engine import identity
 from filebell.engine.books import Books
 from filebell.engine.locks import RunFiles
 from filebell.engine.root import Root
 from filebell.engine.shift import Shift
-from filebell.engine.views import Files, make_view
+from filebell.engine.views import Files, archive_of, make_view, own_folders
 from filebell.errors import Unavailable, UsageError
 from filebell.ledger import history, outbox, watches
 from filebell.ledger.query import Transaction
-from filebell.ledger.store import Ledger
+from filebell.ledger.store import FILE_NAME, Ledger
 from filebell.ledger.watches import StoredRoot, StoredWatch
 from filebell.model import Origin
-from filebell.sources import transfer
+from filebell.sources import Sources, transfer
 from filebell.sources.base import Source
 
 # `status` takes a watch's lock for an instant to see whether it is held.
@@ -44,26 +44,29 @@ class Started:
 
 async def start(
     watch: Watch,
-    sources: Sequence[Source],
+    opener: Sources,
     actions: Sequence[Action],
     home: Path,
     clock: Clock,
     once: bool,
     cleanup: ExitStack,
 ) -> Started:
-    try:
-        volumes = [await source.check() for source in sources]
-    except Unavailable as error:
-        raise UsageError(error.problem, error.hint) from None
+    sources = [opener.open(path.source) for path in watch.paths]
+    for source in sources:
+        cleanup.callback(source.close)
     views = [
-        make_view(source, path.selection, watch.readiness, [*watch.destinations, str(home)])
+        make_view(source, path.selection, watch.readiness, own_folders(watch, source, home))
         for source, path in zip(sources, watch.paths, strict=True)
     ]
     _refuse_overlap(views)
-    for source in sources:
-        await _check_disposals(watch, source)
+    # A server that has been watched before may be down for now. A mistake shows at the first start.
+    tolerant = not once and _has_run_before(watch, sources, home)
+    volumes = [await _check_source(source, tolerant) for source in sources]
+    for source, volume in zip(sources, volumes, strict=True):
+        if not isinstance(volume, Unavailable):
+            await _check_disposals(watch, source)
     for action in actions:
-        await action.check()
+        await action.check(opener, first_start=not tolerant)
 
     books = Books(cleanup.enter_context(Ledger(home, wait=0)))
     stored, free_name = await books.write(identity.find_or_add, watch.name, sources, clock.wall())
@@ -82,8 +85,11 @@ async def start(
         root = identity.find_root(stored, view.source)
         assert root is not None
         origin = Origin(stored.id, root.id, stored.name, stored.tag, view.source.prefix)
-        first_volume = volume if watch.accept_mount else root.volume or volume
+        current = {} if isinstance(volume, Unavailable) else volume
+        first_volume = current if watch.accept_mount else root.volume or current
         roots[root.id], stored_roots[root.id] = Root(origin, view, first_volume), root
+        if isinstance(volume, Unavailable):
+            roots[root.id].fail(volume)
     progress = receipts.read(run_files.receipts)
     books.own(stored.id, await books.write(_take_over, stored, watch, roots, progress, once))
     receipts.discard(run_files.receipts)
@@ -121,10 +127,34 @@ def _refuse_overlap(views: Sequence[Files]) -> None:
             )
 
 
+def _has_run_before(watch: Watch, sources: Sequence[Source], home: Path) -> bool:
+    uses_servers = is_url(watch.copy_to or "") or not all(s.traits.is_local for s in sources)
+    if not uses_servers or not (home / FILE_NAME).exists():
+        return False
+    with Ledger(home) as ledger:
+        known = [w for w in ledger.read(watches.read_all) if watch.name in (None, w.name)]
+    return any(
+        w.definition
+        and w.definition.copy_to == watch.copy_to
+        and all((root := identity.find_root(w, source)) and root.scanned for source in sources)
+        for w in known
+    )
+
+
+async def _check_source(source: Source, tolerant: bool) -> dict[str, str] | Unavailable:
+    """Returns its volume, or why it cannot be reached if that is to be borne."""
+    try:
+        return await source.check()
+    except Unavailable as error:
+        if source.traits.is_local:
+            raise UsageError(error.problem, error.hint) from None
+        if tolerant:
+            return error
+        raise
+
+
 async def _check_disposals(watch: Watch, source: Source) -> None:
-    for option, disposal in (("--move-to", watch.after), ("--failed-to", watch.after_failure)):
-        if disposal is None:
-            continue
+    if source.traits.is_local and (watch.after or watch.after_failure):
         try:
             await source.make_folder("")
         except OSError:
@@ -132,8 +162,8 @@ async def _check_disposals(watch: Watch, source: Source) -> None:
                 f"files cannot be taken out of {source.prefix.rstrip('/')}",
                 "Let this user write to it, or keep the files in place.",
             ) from None
-        if disposal.move and is_url(disposal.move):
-            raise UsageError(f"{option} takes a folder, not a URL", "Use --copy-to with --delete.")
-        if disposal.move:
-            folder = dated.split(disposal.move)[0]
-            await transfer.prepare_folder(source, posixpath.normpath(folder), option)
+    for option, disposal in (("--move-to", watch.after), ("--failed-to", watch.after_failure)):
+        if archive := archive_of(disposal, source):
+            await transfer.prepare_folder(
+                source, posixpath.normpath(dated.split(archive)[0]), option
+            )

@@ -8,7 +8,7 @@ from filebell.detect.readiness import Rules, Sighting, Waiting
 from filebell.engine.comparison import Comparison
 from filebell.engine.courier import Courier
 from filebell.engine.departures import Departures
-from filebell.engine.examiner import Examiner
+from filebell.engine.examiner import Examiner, rules_for
 from filebell.engine.recorder import Recorder
 from filebell.engine.root import Root
 from filebell.engine.shift import Shift
@@ -38,8 +38,9 @@ class Tracker:
 
     def _rules(self) -> Rules:
         source = self._root.source
-        polled = source.why_polled is not None and source.traits.shows_partial_uploads
-        return Rules.of(self._shift.watch.readiness, source.traits.default_settle, polled)
+        return rules_for(
+            self._shift.watch.readiness, self._root.view, source.why_polled is not None
+        )
 
     def refresh_rules(self) -> None:
         self.examiner.rules = self._rules()
@@ -104,6 +105,10 @@ class Tracker:
             return
         entries.sort(key=lambda entry: entry.modified)
         new = [Sighting(e.path, now, UNWITNESSED, e, 0.0, recorded) for e in entries]
+        if not (self._root.source.traits.shows_partial_uploads or self._root.view.has_units):
+            # What is listed there is whole, and a look at each would cost a request.
+            for file in new:
+                file.just_probed = file.path not in self._root.put_away
         if self._root.source.traits.has_change_times:
             newest = max(entry.changed for entry in entries)
             least = max(0.0, wall - newest / 1e9)
@@ -161,7 +166,7 @@ class Tracker:
         settle = self.examiner.rules.settle
         for file in due:
             if file.path in busy:
-                file.waiting = _BUSY
+                file.waiting, file.just_probed = _BUSY, False
                 continue
             if file.entry is None:
                 pause = 0.0

@@ -4,14 +4,15 @@ import hashlib
 import re
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 
 from filebell.config import dated
-from filebell.config.definitions import Readiness, Selection
-from filebell.config.options import is_url
+from filebell.config.address import is_url
+from filebell.config.definitions import Disposal, Readiness, Selection, Watch
 from filebell.detect.selection import Selector
-from filebell.errors import UsageError
+from filebell.errors import Unavailable, UsageError
 from filebell.model import MOVED_BY_US, REMOVED, RENAMED_IN, REPLACED, WRITTEN, Entry, Writer
 from filebell.sources.base import Look, Page, Source
 from filebell.sources.transfer import list_files
@@ -27,7 +28,11 @@ class Files:
 
     def unmatched_too(self) -> "Files":
         selection = replace(self.selector.selection, match=(), regex=())
-        return Files(self.source, selection, self._extras)
+        return (
+            self
+            if selection == self.selector.selection
+            else Files(self.source, selection, self._extras)
+        )
 
     def selects(self, path: str) -> bool:
         """Whether a path from the ledger could fire under today's options."""
@@ -63,7 +68,7 @@ class Files:
 class Folders(Files):
     """Each top-level folder is one entry, whose path ends with `/`. Loose files are as ever."""
 
-    has_units = True
+    has_units = descends = True
 
     def __init__(self, source: Source, selection: Selection, extras: tuple[list[str], list[str]]):
         super().__init__(source, selection, extras)
@@ -105,10 +110,19 @@ class Folders(Files):
         ]
 
     async def stat(self, paths: Sequence[str]) -> list[Look]:
-        return [await self._look(path.rstrip("/"), path, probe=False) for path in paths]
+        return await self._look_at_each(paths, probe=False)
 
     async def probe(self, paths: Sequence[str]) -> list[Look]:
-        return [await self._look(path.rstrip("/"), path, probe=True) for path in paths]
+        return await self._look_at_each(paths, probe=True)
+
+    async def _look_at_each(self, paths: Sequence[str], probe: bool) -> list[Look]:
+        looks: dict[str, Look] = {}
+
+        async def look(path: str) -> None:
+            looks[path] = await self._look(path.rstrip("/"), path, probe)
+
+        await self.source.each(look, paths)
+        return [looks[path] for path in paths]
 
     async def probe_at(self, place: str, path: str) -> Look:
         return await self._look(place, path, probe=True)
@@ -120,7 +134,9 @@ class Folders(Files):
             files = await list_files(self.source, place + "/", _Moved(self, place + "/", path))
         except OSError as error:
             return error
-        if probe:
+        except Unavailable as error:
+            return ConnectionError(error.problem)
+        if probe and self.source.traits.sees_writers:
             looks = await self.source.probe([file.path for file in files])
             if failure := next((look for look in looks if isinstance(look, OSError)), None):
                 return failure
@@ -170,6 +186,8 @@ _WORST_FIRST: tuple[Writer, ...] = ("open", "unknown", "closed")
 class _Moved:
     """Judges the files of a folder that is elsewhere by the paths that they had."""
 
+    descends = True
+
     def __init__(self, view: Folders, place: str, path: str) -> None:
         self._view, self._start, self._path = view, len(place), path
 
@@ -189,16 +207,28 @@ def _not_of_unit(path: str, top: str) -> int:
     return RENAMED_IN if path == top else RENAMED_IN | REMOVED
 
 
+def archive_of(disposal: Disposal | None, source: Source) -> str | None:
+    """The absolute path on the source that a disposal moves files to, if it moves them."""
+    if disposal is None or disposal.move is None:
+        return None
+    return disposal.local_move if source.traits.is_local else source.place_of(disposal.move)
+
+
+def own_folders(watch: Watch, source: Source, home: Path) -> list[str]:
+    """The places that filebell writes to, as far as they could be on this source."""
+    archives = [archive_of(disposal, source) for disposal in (watch.after, watch.after_failure)]
+    others = [f for f in (watch.copy_to, str(home)) if f and is_url(f) != source.traits.is_local]
+    return [*filter(None, archives), *others]
+
+
 def make_view(
     source: Source, selection: Selection, readiness: Readiness, own_folders: Sequence[str] = ()
 ) -> Files:
-    """`own_folders` are those that filebell writes to. Any below the source are left out."""
+    """Any of `own_folders` that lie below the source are left out."""
     companions = [name for name in (readiness.marker, readiness.checksum) if name]
     root, patterns = source.resolve().rstrip("/") + "/", []
     for folder in own_folders:
         fixed, dates = dated.split(folder)
-        if is_url(folder) != is_url(source.prefix):
-            continue
         place = source.resolve(fixed).rstrip("/") + "/"
         if place == root and not dates:
             raise UsageError(
@@ -207,6 +237,5 @@ def make_view(
         if place.startswith(root):
             pattern = re.escape(place[len(root) :]) + dated.pattern(dates)
             patterns.append(pattern.rstrip("/") if dates else pattern[:-1])
-    return (Folders if selection.unit == "folder" else Files)(
-        source, selection, (companions, patterns)
-    )
+    kind = Folders if selection.unit == "folder" else Files
+    return kind(source, selection, (companions, patterns))

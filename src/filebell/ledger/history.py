@@ -48,6 +48,10 @@ class PastEvent:
         return event_id(self.number, self.origin.tag)
 
     @property
+    def moved_to(self) -> str | None:
+        return self.location and self.origin.path_of(self.location)
+
+    @property
     def path(self) -> str:
         return self.origin.prefix + self.relpath.rstrip("/")
 

@@ -28,7 +28,7 @@ class Line:
             "state": self.state,
             "summary": self.story,
             "finished": event.finished and iso_time(int(event.finished * 1000)),
-            "moved_to": event.location,
+            "moved_to": event.moved_to,
             "attempts": [
                 {
                     "action": attempt.action,

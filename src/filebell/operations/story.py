@@ -15,11 +15,11 @@ def tell(event: PastEvent, running: bool, lines: int = 3) -> str:
     next_start = "when the watch next starts"
     match shown_state(event, running):
         case states.DONE:
-            fate = f"moved to {event.location}" if event.location else event.note
+            fate = f"moved to {event.moved_to}" if event.location else event.note
             done = f"handled at {text.moment(event.finished or 0)}"
             return f"{done}; {fate}" if fate else done
         case states.FAILED | states.PARKING:
-            parked = f"; moved to {event.location}" if event.location else ""
+            parked = f"; moved to {event.moved_to}" if event.location else ""
             note = f"; {event.note}" if event.note else ""
             return f"{_failure(event, lines)}{parked}{note}; run filebell retry {event.id}"
         case states.MOVING:

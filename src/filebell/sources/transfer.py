@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import aclosing, suppress
 from itertools import count
 
-from filebell.errors import UsageError, cause
+from filebell.errors import Unavailable, UsageError, cause
 from filebell.model import SCRATCH_PREFIX, Entry
 from filebell.sources.base import Filter, Source
 from filebell.text import to_bytes
@@ -49,6 +49,9 @@ async def prepare_folder(source: Source, folder: str, option: str) -> None:
         with suppress(FileNotFoundError):
             await _discard(source, trial)
     except OSError as error:
+        if isinstance(error, ConnectionError | TimeoutError):
+            hint = getattr(error, "hint", "Check the server.")
+            raise Unavailable(f"{option}: {source.prefix}: {cause(error)}", hint) from None
         place = (folder if folder[:1] == "/" else source.prefix + folder).rstrip("/")
         raise UsageError(
             f"{option}: cannot write to {place}: {cause(error)}",
@@ -129,7 +132,8 @@ async def copy(
             raise Changed
         name = await rename_beside(destination, scratch, target, event_id)
     except (OSError, Changed):
-        await _discard(destination, scratch)
+        with suppress(OSError, Unavailable):  # The next try discards it.
+            await _discard(destination, scratch)
         raise
     await destination.sync([folder])
     return name
@@ -141,7 +145,7 @@ async def _put(origin: Source, file: Entry, destination: Source, path: str) -> N
     try:
         content = await asyncio.to_thread(origin.open, file.path)
     except (PermissionError, FileNotFoundError) as error:
-        raise Unreadable(error.errno, cause(error)) from None
+        raise Unreadable(error.errno, f"cannot read it: {cause(error)}") from None
     with content:
         await destination.write(path, content, file.modified)
 

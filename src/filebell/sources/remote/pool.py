@@ -92,6 +92,8 @@ class Pool(Generic[S]):
         loop, limit = asyncio.get_running_loop(), self.connection.timeout
         started = time.monotonic()
 
+        timer: asyncio.TimerHandle
+
         def look() -> None:
             nonlocal timer
             left = max(started, session.last_progress) + limit - time.monotonic()

@@ -158,7 +158,7 @@ class RemoteSource(Source, Generic[S]):
     def open(self, path: str) -> BinaryIO:
         """Gives a download in a file with no name, so that no session waits on a slow reader."""
         assert self._loop is not None
-        file: BinaryIO = tempfile.TemporaryFile()  # type: ignore[assignment]  # noqa: SIM115
+        file: BinaryIO = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             asyncio.run_coroutine_threadsafe(self.download(path, file), self._loop).result()
         except BaseException:

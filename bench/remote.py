@@ -1,0 +1,125 @@
+"""Listing and archiving on real servers, beside rclone."""
+
+import json
+import sys
+import time
+from contextlib import contextmanager
+from importlib import import_module
+
+from bench.harness import FILEBELL, PROGRAMS, Lossy, compare, show, timed
+from tests.support.proxy import Proxy
+from tests.support.servers.base import program
+
+SERVERS = {
+    "sftp": "sftp.OpenSsh",
+    "ftp": "ftp.Pyftpdlib",
+    "ftp-list": "ftp.Vsftpd",
+    "smb": "smb.Samba",
+    "s3": "s3.Minio",
+}
+ROUND_TRIPS = {"on loopback": 0, "at 20 ms": 0.02}
+LISTING, RESTART, RCLONE = "filebell's listing", "filebell watch --once", "rclone lsf"
+
+
+def protocol(name):
+    def row(bench):
+        module, kind = SERVERS[name].split(".")
+        with getattr(import_module(f"tests.support.servers.{module}"), kind)() as server:
+            wide = [f"{n // 50:02}/{n % 50:02}/a.csv" for n in range(len(bench.names(2000)))]
+            shapes = {"files in one folder": bench.names(100_000), "folders in a tree": wide}
+            for shape, names in shapes.items():
+                folder = _filled(server, names)
+                for where, round_trip in ROUND_TRIPS.items():
+                    with _reached(server, round_trip) as port:
+                        figures = _listing(bench, server, folder, port, len(names))
+                    show(f"{name}: {len(names):,} {shape}, {where}", figures, "s")
+                    for ours in (LISTING, RESTART):
+                        speed = figures[RCLONE] / figures[ours]
+                        compare(
+                            f"{ours}, speed / rclone's", speed, at_least=1 if name == "s3" else 2
+                        )
+            for where, round_trip in ROUND_TRIPS.items():
+                with _reached(server, round_trip) as port:
+                    figures = _archiving(bench, server, port, names := bench.names(1000))
+                show(f"{name}: archiving {len(names):,} files, {where}", figures, "s")
+
+    return row
+
+
+@contextmanager
+def _reached(server, round_trip):
+    if not round_trip:
+        yield server.port
+        return
+    with getattr(server, "proxy_type", Proxy)(server.port, round_trip / 2) as proxy:
+        yield proxy.port
+
+
+def _filled(server, names):
+    folder = server.folder()
+    if hasattr(folder, "put_many"):
+        folder.put_many(names)
+    else:
+        for name in names:
+            folder.put(name, mtime=time.time() - 3600)
+    return folder
+
+
+def _signing_in(bench, server, folder, port):
+    config = bench.folder() / "filebell.yaml"
+    connection = {"url": folder.url(port), **server.settings(port)}
+    config.write_text(json.dumps({"connections": {"bench": connection}}))
+    return config, bench.environment() | {
+        "HOME": str(config.parent),
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+def _watch(config):
+    quick = "--settle", "0", "--stable-polls", "0"
+    return [FILEBELL, "watch", ".", "--config", config, "--connection", "bench", "--once", *quick]
+
+
+def _listing(bench, server, folder, port, files):
+    config, environment = _signing_in(bench, server, folder, port)
+    output, watch = bench.folder() / "out", [*_watch(config), "--recursive", "--skip-existing"]
+    timed(watch, output, env=environment)
+    lsf = [
+        program("rclone"),
+        "lsf",
+        "-R",
+        "--files-only",
+        "--format",
+        "pst",
+        "--log-level",
+        "ERROR",
+    ]
+    lsf += ["--use-server-modtime", "--fast-list", server.rclone(folder.name, port)]
+
+    def measure(argv):
+        seconds, _ = timed(argv, output, env=environment)
+        if (listed := output.read_bytes().count(b"\n")) != (0 if argv is watch else files):
+            raise Lossy(f"printed {listed} lines for {files} files")
+        return seconds
+
+    listing = [sys.executable, PROGRAMS / "listing.py", config]
+    return bench.medians({LISTING: listing, RESTART: watch, RCLONE: lsf}, measure)
+
+
+def _archiving(bench, server, port, names):
+    def measure(contender):
+        folder = _filled(server, [f"in/{name}" for name in names])
+        config, environment = _signing_in(bench, server, folder, port)
+        argv = [*_watch(config), "--move-to", "../done"]
+        argv[2] = "in"
+        if contender == "rclone":
+            remote = server.rclone(folder.name, port)
+            # With a filter it moves the files one by one, as it would have to in use.
+            argv = [program("rclone"), "move", "--include", "*.csv", "--log-level", "ERROR"]
+            argv += [f"{remote}/in", f"{remote}/done"]
+        seconds, _ = timed(argv, bench.folder() / "out", env=environment)
+        if sorted(folder.tree()) != sorted(f"done/{name}" for name in names):
+            raise Lossy("not every file is in the archive")
+        return seconds
+
+    return bench.medians({"filebell watch --move-to": "filebell", "rclone move": "rclone"}, measure)
