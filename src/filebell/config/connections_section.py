@@ -1,15 +1,16 @@
 """The `connections` section of a config file."""
 
 import re
+from dataclasses import replace
 from importlib.metadata import entry_points
 from typing import Annotated, Any
 
-from pydantic import BaseModel, PlainValidator
+from pydantic import PlainValidator
 
 from filebell.config.address import Address, is_url, parse_url
 from filebell.config.connections import Connection, Secret
 from filebell.config.problems import Place, Problems, suggest
-from filebell.config.validation import mapping, validate
+from filebell.config.validation import Model, mapping, validate
 from filebell.config.value_types import Cap, File, Flag, Remark, SecretValue, Text, Timeout, text
 from filebell.config.yaml_tree import HIDDEN, Node
 from filebell.errors import UsageError
@@ -43,8 +44,11 @@ def _url(value: Any) -> tuple[Address, str | None]:
     # In sftp://me:12/34@host, what looks like a port and a path is a password.
     if "@" in "".join(url.split("/")[3:]) and (password or (address.port and not address.user)):
         raise ValueError(
-            "the URL is ambiguous; write / in a password as %2F, and @ in a path as %40"
+            "the URL is ambiguous; write any / in a password as %2F, or if the last @ is in a "
+            "folder's name, give the URL a user and no password"
         )
+    if scheme != "s3":  # As on the command line.
+        address = replace(address, path=address.path.replace("%20", " "))
     return address, password
 
 
@@ -54,7 +58,12 @@ def _endpoint(value: Any) -> str:
     return endpoint
 
 
-class _Entry(BaseModel):
+class _Entry(Model):
+    advice = dict.fromkeys(
+        ("user", "username", "host", "port", "path", "share", "bucket"),
+        "that goes in the URL, as in url: sftp://user@host:22/folder",
+    )
+
     url: Annotated[Any, PlainValidator(_url)]
     description: Remark = ""
     password: SecretValue = None

@@ -1,16 +1,20 @@
 """Validates part of a config file with a model, and says on which line each error is."""
 
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from filebell.config.problems import Place, Problems, suggest
 from filebell.config.yaml_tree import HIDDEN, Node
 
-M = TypeVar("M", bound=BaseModel)
+M = TypeVar("M", bound="Model")
 
 NO_VALUE = "it has no value; give one, in quotes if it is null or begins with # or &"
+
+
+class Model(BaseModel):
+    advice: ClassVar[Mapping[str, str]] = {}  # For keys that people expect and it does not have.
 
 
 def mapping(node: Node, keys: tuple[str, ...], problems: Problems) -> dict[str, Node]:
@@ -21,7 +25,11 @@ def mapping(node: Node, keys: tuple[str, ...], problems: Problems) -> dict[str, 
 
 
 def refuse_unknown(
-    node: Node, known: Iterable[str], keys: tuple[str, ...], problems: Problems
+    node: Node,
+    known: Iterable[str],
+    keys: tuple[str, ...],
+    problems: Problems,
+    advice: Mapping[str, str] | None = None,
 ) -> None:
     for key in node.entries.keys() - known:
         entry = node.entries[key]
@@ -31,7 +39,7 @@ def refuse_unknown(
                 "and quote any value that holds a comma"
             )
         else:
-            message = f"unknown key {key!r}; {suggest(key, known)}"
+            message = f"unknown key {key!r}; {(advice or {}).get(key) or suggest(key, known)}"
         problems.add(Place(entry.line, keys), message)
 
 
@@ -39,7 +47,7 @@ def validate(
     model: type[M], node: Node, keys: tuple[str, ...], problems: Problems, context: Any = None
 ) -> M | None:
     """The model's validators raise `ValueError` with the words to show."""
-    refuse_unknown(node, model.model_fields, keys, problems)
+    refuse_unknown(node, model.model_fields, keys, problems, model.advice)
     values = {key: item.plain() for key, item in node.entries.items() if key in model.model_fields}
     try:
         return model.model_validate(values, context=context)
