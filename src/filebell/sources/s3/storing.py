@@ -1,0 +1,93 @@
+"""Makes a key, from a local file or from another key: whole or not at all, and never over one."""
+
+import asyncio
+import base64
+import hashlib
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from filebell.model import Entry
+from filebell.sources.remote.pool import Pool
+from filebell.sources.s3.decoding import etag_of
+from filebell.sources.s3.failures import ConditionFailed
+from filebell.sources.s3.session import S3Session, bucket_and_key
+from filebell.sources.transfer import Changed
+
+UPLOAD_PART = 16 << 20
+COPY_PART = 512 << 20
+LARGEST_SINGLE_COPY = 5 * 10**9
+_MOST_PARTS = 10_000
+_ABORT_WITHIN = 10.0
+# What a copy in one request keeps by itself.
+_KEPT = (
+    *("Metadata", "ContentType", "ContentEncoding", "ContentLanguage"),
+    *("ContentDisposition", "CacheControl", "Expires"),
+)
+
+# Given the options that name a part, and its range of bytes, sends it and returns its ETag.
+SendPart = Callable[[dict[str, Any], range], Awaitable[str]]
+
+
+async def upload(pool: Pool[S3Session], path: str, content: BinaryIO) -> None:
+    def load(span: range) -> dict[str, Any]:
+        content.seek(span.start)
+        if len(body := content.read(len(span))) != len(span):
+            raise Changed
+        digest = hashlib.md5(body, usedforsecurity=False).digest()
+        return {"Body": body, "ContentMD5": base64.b64encode(digest).decode()}
+
+    async def send(part: dict[str, Any], span: range) -> str:
+        part |= await asyncio.to_thread(load, span)
+        return str((await pool.call(lambda s: s.request("upload_part", path, **part)))["ETag"])
+
+    if (size := content.seek(0, os.SEEK_END)) > UPLOAD_PART:
+        await _in_parts(pool, path, {}, size, UPLOAD_PART, send)
+        return
+    body = await asyncio.to_thread(load, range(size))
+    await pool.call(lambda s: s.create("put_object", path, **body), repeatable=False)
+
+
+async def copy(pool: Pool[S3Session], original: str, file: Entry, path: str) -> None:
+    etag = etag_of(file.version)
+    source: dict[str, Any] = {"CopySource": bucket_and_key(original), "CopySourceIfMatch": etag}
+
+    async def send(part: dict[str, Any], span: range) -> str:
+        part |= source | {"CopySourceRange": f"bytes={span[0]}-{span[-1]}", "work": len(span)}
+        reply = await pool.call(lambda s: s.request("upload_part_copy", path, **part))
+        return str(reply["CopyPartResult"]["ETag"])
+
+    await pool.call(lambda s: s.check_free(path))  # MinIO ignores If-None-Match on a copy.
+    try:
+        if file.size > LARGEST_SINGLE_COPY:
+            head = await pool.call(lambda s: s.request("head_object", original, IfMatch=etag))
+            kept = {name: head[name] for name in _KEPT if name in head}
+            await _in_parts(pool, path, kept, file.size, COPY_PART, send)
+        else:
+            await pool.call(
+                lambda s: s.create("copy_object", path, work=file.size, **source), repeatable=False
+            )
+    except ConditionFailed:
+        raise Changed from None
+
+
+async def _in_parts(
+    pool: Pool[S3Session], path: str, headers: dict[str, Any], size: int, step: int, send: SendPart
+) -> None:
+    begun = await pool.call(lambda s: s.request("create_multipart_upload", path, **headers))
+    upload, step = {"UploadId": begun["UploadId"]}, max(step, -(-size // _MOST_PARTS))
+    try:
+        parts = []
+        for number, start in enumerate(range(0, size, step), 1):
+            etag = await send(upload | {"PartNumber": number}, range(size)[start : start + step])
+            parts.append({"PartNumber": number, "ETag": etag})
+        end = upload | {"MultipartUpload": {"Parts": parts}, "work": size}
+        await pool.call(
+            lambda s: s.create("complete_multipart_upload", path, **end), repeatable=False
+        )
+    except BaseException:
+        with suppress(OSError):  # Parts that stay are unseen, and paid for.
+            async with asyncio.timeout(_ABORT_WITHIN):
+                await pool.call(lambda s: s.request("abort_multipart_upload", path, **upload))
+        raise
