@@ -1,0 +1,80 @@
+"""Reads folders and files, and writes files, with many requests under way."""
+
+import asyncio
+import struct
+from collections import deque
+from collections.abc import Callable
+from typing import BinaryIO
+
+from asyncssh import constants as fx
+
+from filebell.sources.sftp.channel import Channel, Reply, is_end
+
+_BLOCK = 32768  # The most that every server takes.
+_UNDER_WAY = 128
+_LOT = 1 << 20  # Of a local file, for each turn of a thread.
+WINDOW = 2 * _BLOCK * _UNDER_WAY
+
+_range = struct.Struct(">QI").pack
+
+
+async def read_folder(channel: Channel, handle: bytes, take: Callable[[bytes], int]) -> int:
+    """Gives `take` each batch of names, and returns the sum of its answers."""
+    # A small folder needs two requests: one for its names, and one to hear that they were all.
+    replies = deque(channel.send(fx.FXP_READDIR, handle) for _ in range(2))
+    batches, names, ended = 0, 0, False
+    while replies:
+        reply = await replies.popleft()
+        # After the end, some servers answer with errors, and some with names that were delayed.
+        if is_end(reply) or (ended and reply and reply[0] == fx.FXP_STATUS):
+            ended = True
+            continue
+        body = channel.body(reply, fx.FXP_NAME)
+        if not ended and len(replies) < (most := min(4 * batches, _UNDER_WAY)) * 3 / 4:
+            replies += [channel.send(fx.FXP_READDIR, handle) for _ in range(most - len(replies))]
+        batches += 1
+        names += (count := take(body))
+        ended = ended or not count
+    return names
+
+
+async def read_file(channel: Channel, handle: bytes, size: int, sink: BinaryIO) -> None:
+    """Reads to the end, which is expected at `size`."""
+
+    def ask(offset: int, length: int) -> tuple[int, int, Reply]:
+        return offset, length, channel.send(fx.FXP_READ, handle + _range(offset, length))
+
+    replies: deque[tuple[int, int, Reply]] = deque()
+    asked, lot = 0, bytearray()
+    while True:
+        while len(replies) < _UNDER_WAY and (asked <= size or not replies):
+            replies.append(
+                ask(asked, length := min(_BLOCK, size - asked) if asked < size else _BLOCK)
+            )
+            asked += length
+        offset, length, waiting = replies.popleft()
+        if is_end(reply := await waiting) or not (data := channel.body(reply, fx.FXP_DATA)[4:]):
+            break
+        lot += data[:length]
+        if len(data) < length:  # Any read may be short.
+            replies.appendleft(ask(offset + len(data), length - len(data)))
+        if len(lot) >= _LOT:
+            await asyncio.to_thread(sink.write, lot)
+            lot = bytearray()
+    if offset < size:
+        raise OSError(f"the file ended after {offset:,} of its {size:,} bytes")
+    await asyncio.to_thread(sink.write, lot)
+
+
+async def write_file(channel: Channel, handle: bytes, content: BinaryIO) -> None:
+    replies: deque[Reply] = deque()
+    offset = 0
+    while lot := await asyncio.to_thread(content.read, _LOT):
+        for start in range(0, len(lot), _BLOCK):
+            block = lot[start : start + _BLOCK]
+            replies.append(channel.send(fx.FXP_WRITE, handle + _range(offset, len(block)) + block))
+            offset += len(block)
+        while len(replies) > _UNDER_WAY:
+            channel.body(await replies.popleft())
+    for reply in replies:
+        channel.body(await reply)
