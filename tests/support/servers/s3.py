@@ -17,6 +17,14 @@ BUCKET = "inbox"
 REGION = "us-east-1"
 
 
+def isolate(monkeypatch, home):
+    """Keeps a test from this machine's AWS settings, and from looking for a cloud's."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "BOTO_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("HOME", str(home))
+
+
 class Prefix(Folder):
     def __init__(self, server, name):
         self.server, self.name = server, name

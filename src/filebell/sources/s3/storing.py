@@ -8,12 +8,13 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, BinaryIO
 
+from filebell.errors import cause
 from filebell.model import Entry
 from filebell.sources.remote.pool import Pool
 from filebell.sources.s3.decoding import etag_of
 from filebell.sources.s3.failures import ConditionFailed
 from filebell.sources.s3.session import S3Session, bucket_and_key
-from filebell.sources.transfer import Changed
+from filebell.sources.transfer import Changed, Unreadable
 
 UPLOAD_PART = 16 << 20
 COPY_PART = 512 << 20
@@ -70,6 +71,12 @@ async def copy(pool: Pool[S3Session], original: str, file: Entry, path: str) -> 
             )
     except ConditionFailed:
         raise Changed from None
+    except (PermissionError, FileNotFoundError):
+        try:  # The reply does not say which of the two is at fault.
+            await pool.call(lambda s: s.request("head_object", original))
+        except (PermissionError, FileNotFoundError) as error:
+            raise Unreadable(error.errno, cause(error)) from None
+        raise
 
 
 async def _in_parts(
