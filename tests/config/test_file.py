@@ -208,6 +208,7 @@ def test_every_error_is_listed_with_its_line():
         ("password: {vault: secret/hunter2}", "mount/path#field"),
         ("password: hunter2\x07", "not printable"),
         ("password:hunter2", "colon and space"),
+        ("password:\xa0hunter2", "line 4 has a no-break space"),
         ("password=hunter2: x", "not shown"),
         ("url: sftp://me:hunter2@host", "already on line 3"),
         ("timeout: 5\n      password:hunter2", "not a duration"),

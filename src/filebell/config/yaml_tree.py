@@ -69,6 +69,9 @@ def read_tree(content: bytes, problems: Problems) -> Node:
         opened = re.search("quoted scalar|simple key|flow (mapping|sequence)", words)
         line = (error.context_mark if opened else error.problem_mark).line + 1
         message = "not valid YAML: " + next(v for k, v in _SYNTAX.items() if re.search(k, words))
+        if pasted := re.search(rb"(?m)(^ *|:)\xc2\xa0", content):
+            at = content.count(b"\n", 0, pasted.end()) + 1
+            message += f"; line {at} has a no-break space, which must be a plain one"
     except ReaderError as error:
         # Its position counts characters once they are decoded, and bytes before.
         text = content.decode("utf-8" if error.encoding == "unicode" else "latin-1", "replace")

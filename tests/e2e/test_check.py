@@ -1,0 +1,214 @@
+"""`filebell check`, against real servers."""
+
+import asyncio
+import json
+import os
+import socket
+from contextlib import ExitStack
+from functools import cache
+
+import pytest
+
+from filebell.operations.check import check
+from filebell.operations.check_plan import plan
+from tests.contract.conftest import SERVERS, _serve
+from tests.support.proxy import Proxy
+from tests.support.servers.base import PASSWORD, free_port
+from tests.support.servers.vault import Vault
+from tests.support.site import FILEBELL, until
+
+
+@pytest.fixture(autouse=True)
+def _no_files_of_the_user(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+
+
+@pytest.fixture(scope="module")
+def servers():
+    """Starts each server when it is first asked for."""
+    with ExitStack() as stack:
+        yield cache(lambda name: stack.enter_context(_serve(name)))
+
+
+def configure(site, connections, name="filebell.yaml", **sections):
+    content = json.dumps({"connections": connections, **sections}, indent=1, default=str)
+    site.write(name, content.encode(), folder=site.root)
+
+
+def checked(site, *arguments, **options):
+    ended = site.run("check", "--json", *arguments, **options)
+    assert PASSWORD not in ended.stdout + ended.stderr
+    return [json.loads(line) for line in ended.stdout.splitlines()]
+
+
+def test_local_folders_need_no_config_file(site):
+    site.write("a.csv")
+    site.write("below/b.csv")
+    assert site.run("check", "inbox").stdout == f"ok      folder      {site.inbox}: 1 file\n"
+    missing, fine = site.run("check", "go\nne", "inbox", code=1).stdout.splitlines()
+    assert missing.startswith("FAILED")
+    assert "does not exist" in missing
+    assert fine.startswith("ok")
+    assert not (site.root / "home").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((), "cannot read the config file filebell.yaml"),
+        (("-c", "other.yaml", "inbox"), "cannot read the config file other.yaml"),
+        (("--offline", f"gopher://me:{PASSWORD}@127.0.0.1/in"), "no source is installed"),
+        (("",), "a path is empty"),
+    ],
+)
+def test_bad_usage(site, arguments, words):
+    [line] = site.run("check", *arguments, code=2).stderr.splitlines()
+    assert words in line
+    assert PASSWORD not in line
+
+
+def test_a_bad_definition_is_a_line_for_each_error(site):
+    configure(site, {"acme": {"url": "ftp://127.0.0.1", "pasword": PASSWORD, "timeout": "soon"}})
+    ended = site.run("check", code=2)
+    first, second = ended.stderr.splitlines()
+    assert first.startswith("filebell.yaml:5: connections.acme: unknown key 'pasword'")
+    assert second.startswith("filebell.yaml:6: connections.acme.timeout: ")
+    assert not ended.stdout
+
+
+def test_offline_tries_nothing_and_says_what_it_did_not_validate(site):
+    with Proxy(free_port()) as proxy:
+        connections = {"acme": {"url": f"ftp://127.0.0.1:{proxy.port}/in"}}
+        configure(site, connections, watches={"a": {"paths": "gone"}}, actions=1)
+        ended = site.run("check", "--offline")
+        assert proxy.accepted == 0
+    assert "1 valid connection" in ended.stderr
+    assert "did not validate actions, watches" in ended.stderr
+    assert not ended.stdout
+
+
+def test_the_paths_of_watches_as_far_as_they_can_be_read(site):
+    watches = {
+        "one": {"paths": "../inbox"},
+        "mixed": {"paths": [{"path": "gone"}, {"match": "*"}, [1], None]},
+        "lost": {"connection": "acme", "paths": ["/in"]},
+        "odd": 3,
+    }
+    configure(site, {}, "etc/bell.yaml", watches=watches)
+    one, mixed, lost = checked(site, "-c", "etc/bell.yaml", code=1)
+    assert (one["watch"], one["location"], one["ok"]) == ("one", str(site.inbox), True)
+    assert (mixed["location"], mixed["ok"]) == (f"{site.root}/etc/gone", False)
+    assert "unknown connection 'acme'" in lost["problem"]
+
+
+@pytest.mark.parametrize("name", SERVERS)
+def test_each_kind_of_server(site, servers, name):
+    server, closed = servers(name), free_port()
+    folder = server.folder()
+    folder.put("a.csv")
+    folder.put("below/b.csv")
+    with Proxy(server.port) as proxy:
+        connections = {
+            "good": {"url": folder.url(), **server.settings()},
+            "wrong": {"url": folder.url(proxy.port), **server.wrong_login(proxy.port)},
+            "closed": {"url": folder.url(closed), **server.settings(closed)},
+        }
+        watches = {
+            "fine": {"connection": "good", "paths": ["below"]},
+            "locked": {"connection": "wrong", "paths": ["a", "b", "c"]},
+        }
+        configure(site, connections, watches=watches)
+        good, own, below, wrong, *untried, refused, _ = checked(site, code=1)
+        assert proxy.accepted == 1
+    assert [(f["ok"], f["files"]) for f in (good, own, below)] == [
+        (True, None),
+        (True, 1),
+        (True, 1),
+    ]
+    assert (wrong["kind"], wrong["connection"]) == ("connection", "wrong")
+    assert "login" in wrong["problem"]
+    assert [f["problem"] for f in untried] == ["not tried, as its connection failed"] * 4
+    assert "refused the connection" in refused["problem"]
+
+
+@pytest.mark.parametrize("name", SERVERS)
+def test_a_source_signs_in_as_for_watch(site, servers, name):
+    server = servers(name)
+    options, environment = server.command_line()
+    urls = server.folder().url(), server.url("gone")
+    code = 1 if server.has_folders else 0
+    connection, there, gone = checked(
+        site, *urls, *options, code=code, env=os.environ | environment
+    )
+    assert (connection["ok"], there["ok"], there["files"]) == (True, True, 0)
+    assert gone["problem"] == ("no such folder" if server.has_folders else None)
+
+
+def test_host_key_certificate_and_permission(site, servers):
+    ssh, tls = servers("openssh"), servers("vsftpd_tls")
+    (shut := tls.folder()).path.chmod(0o111)
+    configure(
+        site,
+        {
+            "stranger": {"url": ssh.folder().url(), "password": PASSWORD},
+            "unsigned": {"url": tls.folder().url(), "password": PASSWORD},
+            "shut": {"url": shut.url(), **tls.settings()},
+        },
+    )
+    stranger, _, unsigned, _, signed_in, folder = site.run("check", code=1).stdout.splitlines()
+    assert "host key" in stranger
+    assert "SHA256:" in stranger
+    assert "certificate" in unsigned
+    assert signed_in.startswith("ok ")
+    assert "no permission" in folder
+
+
+def test_a_password_from_vault_and_its_rotation(site, servers):
+    server = servers("pyftpdlib")
+    password = {"vault": "secret/acme#password"}
+    configure(site, {"acme": {"url": server.folder().url(), "password": password}})
+    with Vault() as vault:
+        environment = os.environ | vault.environment
+        assert "no such secret" in checked(site, code=1, env=environment)[0]["problem"]
+        vault.put("acme", password="old-" + PASSWORD)
+        assert "login" in checked(site, code=1, env=environment)[0]["problem"]
+        vault.put("acme", password=PASSWORD)
+        assert [f["ok"] for f in checked(site, env=environment)] == [True, True]
+
+
+def test_a_path_on_a_named_connection(site, servers):
+    server = servers("pyftpdlib")
+    (folder := server.folder()).put("below/a.csv")
+    configure(site, {"acme": {"url": folder.url(), **server.settings()}})
+    *_, below = checked(site, "--connection", "acme", "below")
+    assert (below["location"], below["files"]) == (folder.url() + "/below", 1)
+    assert "did you mean 'acme'?" in site.run("check", "--connection", "acne", code=2).stderr
+
+
+def test_a_frozen_server_holds_up_no_other(site, servers):
+    server = servers("pyftpdlib")
+    with Proxy(server.port) as frozen, Proxy(server.port) as other:
+        frozen.freeze()
+        configure(
+            site,
+            {
+                name: {"url": server.folder().url(port), "timeout": "1h", **server.settings(port)}
+                for name, port in (("frozen", frozen.port), ("other", other.port))
+            },
+        )
+        running = site.start(FILEBELL, "check")
+        until(lambda: other.accepted)
+        frozen.thaw()
+        assert running.process.wait(60) == 0
+    assert len(running.lines) == 4
+
+
+def test_a_failed_name_lookup(monkeypatch):
+    def fail(*_, **__):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(socket, "getaddrinfo", fail)
+    found = []
+    assert not asyncio.run(check(plan(None, ["ftp://localhost/in"], {}), found.append))
+    assert found[0].problem == "the name lookup of localhost failed"
