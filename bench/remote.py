@@ -24,7 +24,9 @@ LISTING, RESTART, RCLONE = "filebell's listing", "filebell watch --once", "rclon
 def protocol(name):
     def row(bench):
         module, kind = SERVERS[name].split(".")
-        with getattr(import_module(f"tests.support.servers.{module}"), kind)() as server:
+        # rclone opens many connections at once, which OpenSSH would otherwise drop.
+        settings = ["MaxStartups 100"] if name == "sftp" else []
+        with getattr(import_module(f"tests.support.servers.{module}"), kind)(*settings) as server:
             wide = [f"{n // 50:02}/{n % 50:02}/a.csv" for n in range(len(bench.names(2000)))]
             shapes = {"files in one folder": bench.names(100_000), "folders in a tree": wide}
             for shape, names in shapes.items():

@@ -30,8 +30,10 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(autouse=True)
 def _own_home(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith("FILEBELL_")]:
+    for name in [name for name in os.environ if name.startswith(("FILEBELL_", "VAULT_"))]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
     monkeypatch.setenv("FILEBELL_HOME", str(tmp_path / "home"))
 
 

@@ -72,7 +72,8 @@ class Details(Struct, omit_defaults=True):
 
     members: list[tuple[bytes, int, int]] = []  # A folder unit's files: path, size and time.
     companions: list[bytes] = []  # Its marker and checksum files.
-    marker: bytes | None = None  # The version of the marker that vouched for it.
+    marker: bytes | None = None  # The identity of the marker that vouched for it.
+    checksum: bytes | None = None  # And of its checksum file.
 
 
 class Delivery(Struct, gc=False, eq=False):

@@ -15,7 +15,7 @@ def password_for(logins, url):
 @pytest.mark.parametrize(
     ("given", "kept", "password"),
     [
-        ("sftp://in:p%2Fw@d@Host:2222/a/../b/", "sftp://in@host:2222/b", "p/w@d"),
+        ("sftp://in:p%2Fw@d@Host:2222/a/../b/", "sftp://in@Host:2222/b", "p/w@d"),
         ("SFTP://host", "sftp://host/~", None),
         ("ftp://me%40corp@[::1]/what?#1", "ftp://me%40corp@[::1]/what?#1", None),
         ("smb://CORP;me@host/share/my%20files", "smb://CORP;me@host/share/my files", None),

@@ -31,10 +31,8 @@ def proxy(server):
 
 
 @pytest.fixture
-def sign_in(server, monkeypatch, site):
+def sign_in(server, monkeypatch):
     """Sets the environment, and returns the options, that sign in."""
-    monkeypatch.setenv("HOME", str(site.root))
-    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
 
     def sign_in(port=None):
         options, environment = server.command_line(port)

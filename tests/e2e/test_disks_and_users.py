@@ -93,6 +93,7 @@ def test_a_full_ledger_disk_runs_nothing_without_a_record_and_catches_up(site, t
     watch.says("cannot write the ledger")
     site.drop("b.csv")
     assert ("disk is full" in watch.stderr, watch.lines) == (True, [])
+    assert "disk is full" in until(lambda: site.status()["problems"])[0]
     (home / "ballast").unlink()
     until(lambda: site.status()["done"] == 2)
     assert watch.lines == ["a.csv", "b.csv"]

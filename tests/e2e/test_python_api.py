@@ -2,6 +2,7 @@ import asyncio
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -101,6 +102,7 @@ def test_close_from_another_thread_ends_the_loop(site):
     [
         ("missing", {}, "does not exist"),
         ("inbox", {"settle": "soon"}, "not a duration"),
+        ("inbox", {"delete": "false"}, "True or False"),
         ("inbox", {"moveto": "done"}, "Did you mean 'move_to'"),
     ],
 )
@@ -133,3 +135,16 @@ def test_awatch(site):
 def test_importing_filebell_loads_no_engine():
     program = "import sys, filebell.cli; print({'asyncio', 'sqlalchemy'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", program]) == b"set()\n"
+
+
+def test_an_exception_redelivers_also_when_the_same_iterator_is_looped_over_again(site):
+    fill(site, 3)
+    loaded = []
+    with filebell.watch("inbox", **ONCE, delete=True) as events:
+        for _ in range(2):
+            with suppress(KeyError):
+                for event in events:
+                    if (event.name, event.attempt) == ("1", 1):
+                        raise KeyError
+                    loaded.append(event.name)
+    assert (loaded, tree(site.inbox)) == (["0", "1", "2"], {})

@@ -353,3 +353,35 @@ def test_state_is_private_and_never_watched(site):
     assert site.once("-r", "--no-default-ignore", env=environment) == [("created", "a.csv")]
     paths = [site.inbox / "state", *(site.inbox / "state").rglob("*")]
     assert [path for path in paths if path.stat().st_mode & 0o077] == []
+
+
+def test_a_command_that_edits_its_own_file_is_named_and_does_not_keep_once_going(site):
+    site.write("a.csv")
+    script = 'echo ran; echo more >> "$FILEBELL_PATH"; sleep 0.5'
+    ended = site.run("watch", "inbox", "--once", *QUICK, "--move-to", "done", *sh(script), code=1)
+    assert (ended.stdout.count("ran"), "changes each time" in ended.stderr) == (3, True)
+
+
+def test_closed_standard_streams(site):
+    site.write("a.csv")
+    watch = f"{FILEBELL} watch inbox --once --settle 0 --move-to done"
+    assert site.start("sh", "-c", f"{watch} >&-").process.wait(60) == 2
+    assert site.start("sh", "-c", f"{watch} -- echo loaded <&- >&- 2>&-").process.wait(60) == 0
+    assert list(tree(site.done)) == ["a.csv"]
+
+
+def test_a_closed_pipe_ends_a_watch_whose_command_writes_to_it(site):
+    reader, writer = os.pipe()
+    watch = site.watch("--", "echo", "loaded", stdout=writer)
+    os.close(reader)
+    os.close(writer)
+    site.drop("a.csv")
+    assert (watch.process.wait(60), site.log()[0]["state"]) == (0, "done")
+
+
+def test_a_parent_that_ignores_sigchld_and_allows_few_open_files(site):
+    for number in range(40):
+        site.write(str(number))
+    script = f"trap '' CHLD; ulimit -Sn 150; exec {FILEBELL} watch inbox --once --settle 0 -j 40 -- sleep 0.5"
+    assert site.start("bash", "-c", script).process.wait(60) == 0
+    assert site.status()["done"] == 40

@@ -140,3 +140,22 @@ def test_finished_history_is_pruned_and_what_prevents_a_repeat_is_not(sim):
     sim.drop("a.csv", b"changed")
     sim.advance(1)
     assert sim.fired[-1] == ("modified", "a.csv")
+
+
+def test_the_backlog_of_an_unavailable_folder_holds_up_no_other_and_goes_on_afterwards(sim):
+    (other := sim.root / "other").mkdir()
+    sim.sources.append(other)
+    sim.action_seconds, commits = 1, []
+    for number in range(50):
+        sim.write(f"../other/{number}")
+    sim.start(settle=0)
+    other.rename(sim.root / "away")
+    sim.advance(10)
+    sim.on_step = lambda what, *_: commits.append(what)
+    sim.advance(30)
+    sim.drop("a.csv")
+    sim.advance(2)
+    assert (sim.fired[-1], commits.count("commit") < 10) == (("created", "a.csv"), True)
+    (sim.root / "away").rename(other)
+    sim.advance(70)
+    assert len(sim.calls) == len(set(sim.fired)) == 51

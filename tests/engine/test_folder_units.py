@@ -96,11 +96,27 @@ def test_a_pattern_may_name_the_folder_and_a_marker_lie_beside_it(sim):
 def test_every_file_of_a_folder_must_match_its_checksum(sim):
     sim.start(unit="folder", checksum="MD5SUMS")
     sim.write("job/a.csv")
-    sim.write("job/deep/b.csv", b"half")
     digest = hashlib.md5(b"data").hexdigest()
     sim.write("job/MD5SUMS", f"{digest}  ./a.csv\n{digest}  ./deep/b.csv\n".encode())
+    sim.advance(30)
+    assert sim.explain("job") == "job/MD5SUMS names job/deep/b.csv, which is not there"
+    sim.write("job/deep/b.csv", b"half")
     sim.advance(30)
     assert sim.fired == []
     sim.write("job/deep/b.csv")
     sim.advance(1)
     assert sim.fired == [("created", "job/")]
+
+
+def test_an_idle_upload_is_left_behind_for_its_sender_to_finish(sim):
+    sim.start(unit="folder", move_to=sim.done)
+    for name in ("a.csv", ".DS_Store", "sub/b.csv.part"):
+        sim.write(f"job/{name}")
+    sim.advance(60)
+    assert sorted(tree(sim.done)) == ["job/.DS_Store", "job/a.csv"]
+    sim.touched((sim.inbox / "job/sub/b.csv.part").rename(sim.inbox / "job/sub/b.csv"))
+    sim.advance(30)
+    assert ([call.members for call in sim.calls], tree(sim.inbox)) == (
+        [["job/a.csv"], ["job/sub/b.csv"]],
+        {},
+    )

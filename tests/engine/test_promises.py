@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from filebell.engine.screening import FRESH
+from filebell.ledger.store import Ledger
+from filebell.operations.redo import retry
 from tests.support.simulation import Simulation
 from tests.support.site import tree
 
@@ -20,6 +22,9 @@ SETTLE = 10
 LONG_ENOUGH = 150
 END = b"."
 
+steps = st.sampled_from(
+    ["probed", "commit", "committed", "acting", "rename", "renamed", "remove", "removed"]
+)
 names = st.sampled_from(["a.csv", "b.csv", "sub/c.csv"])
 
 
@@ -37,7 +42,7 @@ class Promises(RuleBasedStateMachine):
         self.arrivals = defaultdict(int)  # By content: how often it has come under a name.
         self.archived = {}
         self.crashes, self.fuse, self.trick = 0, None, None
-        self.blind_since, self.meddled = None, ("", 0)
+        self.blind_since, self.touched = None, defaultdict(float)
         self.stepped = False
 
     @initialize(
@@ -45,8 +50,10 @@ class Promises(RuleBasedStateMachine):
         poll=st.booleans(),
         jobs=st.sampled_from([1, 3]),
         action_seconds=st.sampled_from([0, 2, 15]),
+        probe_seconds=st.sampled_from([0, 0.02]),
     )
-    def start(self, after, poll, jobs, action_seconds):
+    def start(self, after, poll, jobs, action_seconds, probe_seconds):
+        self.sim.probe_seconds = probe_seconds
         self.after, self.jobs, self.sim.action_seconds = after, jobs, action_seconds
         move_to = self.sim.done if after == "move" else None
         self.sim.start(
@@ -59,6 +66,7 @@ class Promises(RuleBasedStateMachine):
         return b"version %04d" % next(self.serials)
 
     def take_back(self, name):
+        self.touched[name] = self.sim.now
         path = self.sim.inbox / name
         if path.exists():
             self.owed.discard(path.read_bytes())
@@ -102,6 +110,7 @@ class Promises(RuleBasedStateMachine):
         file, content = self.uploads.pop(next(iter(self.uploads)))
         with file:
             file.write(END)
+            file.flush()
             self.sim.touched(file.fileno())
         self.owe(content + END, SETTLE)
 
@@ -110,6 +119,7 @@ class Promises(RuleBasedStateMachine):
         path, target = self.sim.inbox / name, self.sim.inbox / target_name
         if name != target_name and path.exists() and not {name, target_name} & self.uploads.keys():
             self.take_back(target_name)
+            self.touched[name] = self.sim.now
             target.parent.mkdir(exist_ok=True)
             self.sim.touched(path.rename(target))
             self.owe(target.read_bytes(), 0)
@@ -126,9 +136,22 @@ class Promises(RuleBasedStateMachine):
             path.chmod(mode)
             self.sim.touched(path)
 
-    @rule(steps=st.integers(0, 12), name=names, held_open=st.booleans())
-    def meddle_between_two_steps_of_the_engine(self, steps, name, held_open):
-        self.trick = [steps, self.begin_upload if held_open else self.rename_in, name]
+    @rule(
+        step=steps,
+        skip=st.integers(0, 1),
+        name=names,
+        how=st.sampled_from(["begin_upload", "rename_in", "reopen"]),
+    )
+    def send_a_file_and_meddle_with_it_at_a_step_of_the_engine(self, step, skip, name, how):
+        self.rename_in(name)
+        self.trick = [step, skip, getattr(self, how), name]
+        self.sim.advance(self.sim.action_seconds + 2)
+
+    def reopen(self, name):
+        """Its append is still in its buffer."""
+        if name not in self.uploads and (path := self.sim.inbox / name).exists():
+            self.take_back(name)
+            self.uploads[name] = open(path, "ab"), path.read_bytes()  # noqa: SIM115
 
     # Faults.
 
@@ -149,9 +172,15 @@ class Promises(RuleBasedStateMachine):
         self.sim.advance(1)
         self.stepped = True
 
-    @rule(steps=st.integers(0, 25))
-    def crash_soon(self, steps):
-        self.fuse = steps
+    @rule(step=steps, skip=st.integers(0, 2), name=names)
+    def send_a_file_and_crash_at_a_step(self, step, skip, name):
+        self.rename_in(name)
+        self.fuse = [step, skip]
+        self.sim.advance(self.sim.action_seconds + 2)
+
+    @rule(failing=st.booleans())
+    def fail_actions(self, failing):
+        self.sim.fails = lambda call: failing
 
     @precondition(lambda self: self.sim.running)
     @rule(cleanly=st.booleans())
@@ -175,23 +204,22 @@ class Promises(RuleBasedStateMachine):
         if paths and paths[0].endswith("trial.part"):
             return
         if what == "remove" or (what == "rename" and paths[1].startswith(str(self.sim.done))):
-            self.check_disposal(Path(paths[0]).read_bytes())
-        if self.trick and what != "claimed":
-            self.trick[0] -= 1
-            if self.trick[0] < 0:
-                (_, act, name), self.trick = self.trick, None
+            self.check_disposal(Path(paths[0]))
+        if self.trick and self.trick[0] == what:
+            self.trick[1] -= 1
+            if self.trick[1] < 0:
+                (_, _, act, name), self.trick = self.trick, None
                 act(name)
-                self.meddled = name, self.sim.now
-        if self.fuse is not None:
-            self.fuse -= 1
-            if self.fuse < 0:
+        if self.fuse and self.fuse[0] == what:
+            self.fuse[1] -= 1
+            if self.fuse[1] < 0:
                 self.fuse, self.sim.crashed = None, True
                 self.crashes += 1
 
     # Promises.
 
     def check_call(self, call):
-        if call.relpath == self.meddled[0] and call.at - self.meddled[1] < FRESH:
+        if not call.found_its_version and call.at - self.touched[call.relpath] < FRESH:
             # No watcher can stop a sender from changing a file after the last look at it. What the
             # action read then counts for nothing, so the new version is still owed.
             call.content = None
@@ -206,14 +234,19 @@ class Promises(RuleBasedStateMachine):
         )
         ids = {other.id for other in self.sim.calls if other.content == call.content}
         assert len(ids) <= self.arrivals[call.content], "3: a version is one event"
-        repeats = len(self.sim.calls) - len({other.id for other in self.sim.calls})
+        unfailed = [other.id for other in self.sim.calls if not other.failed]
+        repeats = len(unfailed) - len(set(unfailed))
         assert repeats <= self.crashes * self.jobs, "3: only what was in flight is repeated"
 
     def handled(self):
         return {call.content for call in self.sim.calls if call.succeeded}
 
-    def check_disposal(self, content):
-        assert content in self.handled(), "4: moved or deleted only after its action succeeded"
+    def check_disposal(self, path):
+        open_files = [os.fstat(file.fileno()).st_ino for file, _ in self.uploads.values()]
+        assert path.stat().st_ino not in open_files, "4: nor while its sender has it open"
+        assert path.read_bytes() in self.handled(), (
+            "4: moved or deleted only after its action succeeded"
+        )
 
     @invariant()
     def nothing_in_the_archive_is_overwritten(self):
@@ -254,6 +287,10 @@ class Promises(RuleBasedStateMachine):
         self.sim.advance(0.01)
         if not self.sim.running:
             self.restart()
+        self.sim.fails = lambda call: False
+        self.sim.advance(1)
+        with Ledger(self.sim.home) as ledger:
+            ledger.write(retry, (), ())
         self.sim.advance(LONG_ENOUGH)
         assert self.owed <= self.handled(), "1: no file is missed"
         left = tree(self.sim.inbox)

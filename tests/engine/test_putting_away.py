@@ -1,6 +1,7 @@
 """Moving and deleting: only after success, only that version, and never over another file."""
 
 import errno
+import hashlib
 import os
 from datetime import datetime
 from itertools import count
@@ -214,3 +215,67 @@ def test_a_crash_at_every_step_from_seeing_to_archiving(tmp_path, request, acros
         finally:
             sim.close()
     assert fuse > 15
+
+
+def test_a_list_of_checksums_stays_until_the_last_file_that_it_names_has_come(sim):
+    sim.start(checksum="MD5SUMS", delete=True)
+    for content in (b"monday", b"tuesday"):
+        digest = hashlib.md5(content).hexdigest()
+        sim.write("MD5SUMS", f"{digest}  a\n{digest}  b\n{digest}  ignored.tmp\n".encode())
+        sim.write("a", content)
+        sim.advance(60)
+        assert list(tree(sim.inbox)) == ["MD5SUMS"]
+        sim.write("b", content)
+        sim.advance(5)
+        assert tree(sim.inbox) == {}
+    assert len(sim.calls) == 4
+
+
+def test_an_earlier_archive_inside_the_watched_folder_stays_unwatched(sim):
+    for folder in ("one", "two", "three"):
+        sim.start(recursive=True, move_to=sim.inbox / folder)
+        sim.drop(f"{folder}.csv")
+        sim.advance(30)
+        sim.stop()
+    assert sorted(tree(sim.inbox)) == ["one/one.csv", "three/three.csv", "two/two.csv"]
+
+
+@pytest.mark.parametrize("folder", ["{date:%b}", "{date:%Y}", "{date:%m}"])
+def test_a_dated_archive_hides_only_the_names_that_it_can_have(sim, folder):
+    sim.start(recursive=True, move_to=sim.inbox / folder)
+    for name in ("acme", "4711", "13"):
+        sim.drop(f"{name}/a.csv")
+    sim.advance(90)
+    assert len(sim.calls) == 3
+
+
+def test_a_newer_marker_is_left_for_the_file_that_it_is_meant_for(sim):
+    sim.action_seconds = 5
+    sim.on_call = lambda call: sim.write("_SUCCESS", mtime=sim.wall() + 60)
+    sim.start(marker="_SUCCESS", delete=True)
+    sim.write("a.csv")
+    sim.write("_SUCCESS")
+    sim.advance(30)
+    assert list(tree(sim.inbox)) == ["_SUCCESS"]
+
+
+def test_a_marker_that_cannot_follow_its_file_is_tried_again_alone(sim):
+    def on_step(what, *paths):
+        if what == "rename" and paths[0].endswith(".done"):
+            sim.on_step = lambda *_: None
+            raise OSError(errno.EIO, "Input/output error")
+
+    sim.start(marker="{name}.done", move_to=sim.done)
+    sim.on_step = on_step
+    sim.write("a.csv")
+    sim.write("a.csv.done")
+    sim.advance(30)
+    assert (sorted(tree(sim.done)), len(sim.calls)) == (["a.csv", "a.csv.done"], 1)
+    assert sim.explain("a.csv").endswith("done/a.csv")
+
+
+def test_two_links_to_one_large_file_each_fire_once(sim):
+    os.link(sim.write("a", bytes(200_000)), sim.inbox / "b")
+    sim.start(move_to=sim.done)
+    sim.advance(120)
+    assert (sorted(tree(sim.done)), len(sim.calls)) == (["a", "b"], 2)

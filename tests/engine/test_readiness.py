@@ -248,3 +248,31 @@ def test_links_and_pipes_never_fire(sim):
     sim.advance(120)
     assert sim.fired == [A]
     assert sim.explain("link.csv").startswith("not a regular file")
+
+
+def test_a_write_between_the_probe_and_the_record_starts_the_wait_again(sim):
+    def on_step(what, *paths):
+        if what == "probed":
+            sim.on_step = lambda *_: None
+            sim.write("a.csv", b" and more", mode="ab")
+
+    sim.start()
+    sim.on_step = on_step
+    sim.drop("a.csv")
+    sim.advance(9)
+    assert sim.fired == []
+    sim.advance(2)
+    assert [call.content for call in sim.calls] == [b"data and more"]
+
+
+def test_chmod_does_not_revive_a_used_marker(sim):
+    sim.start(marker="{name}.ok")
+    sim.write("a.csv", b"whole")
+    marker = sim.write("a.csv.ok", b"", mtime=sim.wall() + 1)
+    sim.advance(60)
+    sim.write("a.csv", b"half", mtime=sim.wall())
+    sim.advance(60)
+    marker.chmod(0o600)
+    sim.touched(marker)
+    sim.advance(120)
+    assert sim.fired == [A]

@@ -20,7 +20,7 @@ from filebell.model import Entry
 from filebell.operations.explain import explain
 from filebell.operations.status import statuses
 from filebell.sources.base import Hints
-from filebell.sources.local import LocalSource
+from filebell.sources.local import LocalSource, listing, versions
 
 
 class Crash(Exception):
@@ -91,7 +91,11 @@ class _Source(LocalSource):
         return self._retime(await super().stat(paths))
 
     async def probe(self, paths):
-        return self._retime(await super().probe(paths))
+        looks = self._retime(await super().probe(paths))
+        self._simulation.step("probed")
+        if self._simulation.probe_seconds:
+            await asyncio.sleep(self._simulation.probe_seconds)
+        return looks
 
     async def rename(self, path, target):
         self._simulation.step("rename", self._locate(path), self._locate(target))
@@ -119,6 +123,8 @@ class Call:
     at: float
     members: list[str]
     succeeded: bool = False
+    failed: bool = False
+    found_its_version: bool = True
 
 
 class _Recording(Action):
@@ -135,10 +141,13 @@ class _Recording(Action):
         members = [os.fsdecode(m[0]) for m in delivery.details.members] if delivery.details else []
         facts = delivery.kind, delivery.relpath, content, delivery.id, delivery.attempt
         simulation.calls.append(call := Call(*facts, simulation.now, members))
+        [look] = listing.stat("", [delivery.path], versions.disk_entry)
+        call.found_its_version = bool(look) and look.version == delivery.version
         simulation.on_call(call)
         await asyncio.sleep(simulation.action_seconds)
         simulation.step("acting")
-        call.succeeded = not simulation.fails(call)
+        call.failed = simulation.fails(call)
+        call.succeeded = not call.failed
         report(deliveries, DONE if call.succeeded else Outcome("failed", "exit 1", "no good"))
 
 
@@ -148,9 +157,9 @@ class Simulation:
         self.home = root / "home"
         self.inbox.mkdir(exist_ok=True)
         self.loop = _Loop()
-        self.calls = []
+        self.calls, self.sources = [], [self.inbox]
         self.deaf = self.blind = self.crashed = False
-        self.clock_step = self.action_seconds = 0.0
+        self.clock_step = self.action_seconds = self.probe_seconds = 0.0
         self.on_call = lambda call: None
         self.on_step = lambda what, *paths: None
         self.fails = lambda call: False
@@ -199,7 +208,7 @@ class Simulation:
     def start(self, **options):
         self.options = options or getattr(self, "options", {})
         self.crashed = False
-        watch = read_watch([self.inbox], self.options)
+        watch = read_watch(self.sources, self.options)
         self._runner = Runner(
             watch,
             [_Recording(self, read_effort(self.options))],

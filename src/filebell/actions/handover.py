@@ -57,6 +57,11 @@ class Handover(Action):
             self._tell_engine()
         return True
 
+    def give_back(self) -> None:
+        """A new loop begins, so the last one was left, perhaps by an exception."""
+        if (lot := self._lot) and lot.settle(INTERRUPTED):
+            self._tell_engine()
+
     def _tell_engine(self) -> None:
         if self._loop:
             with suppress(RuntimeError):  # It has stopped.

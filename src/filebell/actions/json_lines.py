@@ -27,7 +27,6 @@ class JsonLines(Action):
         if self._outlet.is_file:
             with suppress(OSError):
                 self._drop_half_line()
-        self._listener = asyncio.create_task(self._stop_when_unread())
 
     def _drop_half_line(self) -> None:
         """A crash or a full disk can cut our last line short. Its event is still due."""
@@ -41,12 +40,6 @@ class JsonLines(Action):
             else:
                 os.ftruncate(self._outlet.descriptor, size - len(half))
                 os.lseek(self._outlet.descriptor, 0, os.SEEK_END)
-
-    async def _stop_when_unread(self) -> None:
-        while not self._outlet.is_file:
-            if self._outlet.is_broken():
-                self.site.stop()
-            await asyncio.sleep(0.5)
 
     async def run(self, deliveries: Sequence[Delivery], report: Report) -> None:
         data = payload.encode_lines(deliveries)
@@ -76,6 +69,3 @@ class JsonLines(Action):
 
     def wind_down(self) -> None:
         self._stopping = True
-
-    def close(self) -> None:
-        self._listener.cancel()

@@ -14,6 +14,7 @@ class Outlet:
     ) -> None:
         self.descriptor = descriptor
         self.is_file = S_ISREG(os.fstat(descriptor).st_mode)
+        self.has_been_written = False
         self._before_writing = before_writing
 
     def wait_for_room(self, seconds: float) -> int:
@@ -30,7 +31,7 @@ class Outlet:
 
         A pipe takes up to PIPE_BUF bytes whole, so a crash leaves no half line in it.
         """
-        end = len(data)
+        end, self.has_been_written = len(data), True
         if not self.is_file:
             if not self.wait_for_room(patience):
                 return start

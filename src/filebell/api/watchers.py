@@ -30,6 +30,7 @@ class Watcher(_Base):
         self._wake = self._arrival.set
 
     def __iter__(self) -> Self:
+        self._handover.give_back()
         return self
 
     def __next__(self) -> Event:
@@ -50,6 +51,7 @@ class Watcher(_Base):
 
 class AsyncWatcher(_Base):
     def __aiter__(self) -> Self:
+        self._handover.give_back()
         return self
 
     async def __anext__(self) -> Event:

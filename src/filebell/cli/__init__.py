@@ -41,7 +41,8 @@ def filebell() -> None:
 def main() -> None:
     try:
         code = filebell.main(prog_name="filebell", standalone_mode=False)
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         code = error.exit_code

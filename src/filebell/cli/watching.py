@@ -5,9 +5,11 @@ import gc
 import logging
 import os
 import re
+import resource
 import shlex
 import shutil
 import signal
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,8 +33,11 @@ def watch(sources: Sequence[str], options: dict[str, Any], command: Sequence[str
     for number in signals:  # Until the loop takes over, there is nothing to finish.
         signal.signal(number, lambda number, _: os._exit(128 + number if once else 0))
     _check_usage(sources, options, command)
+    _fill_closed_streams(prints_json=not command)
     logins = Logins(options)
     definition, effort = read_watch(sources, options, command or (), logins), read_effort(options)
+    _allow_descriptors(effort.jobs)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If ignored, no exit code could be read.
     terminal = Terminal(_level(options, prints_json=not command))
 
     from filebell.engine import loop
@@ -59,6 +64,25 @@ def _check_usage(
             "--delete would delete files that nothing has read",
             "Add a command after --, or --copy-to, or use --move-to.",
         )
+
+
+def _fill_closed_streams(prints_json: bool) -> None:
+    """Or the next file that is opened would get a standard stream's number."""
+    if prints_json and sys.stdout is None:
+        raise UsageError("stdout is closed, so events would be lost", "Redirect it to a file.")
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
+def _allow_descriptors(jobs: int) -> None:
+    needed, (soft, hard) = 200 + 10 * jobs, resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= hard < needed:
+        raise UsageError(
+            f"--jobs {jobs} needs {needed} open files", "Lower it, or raise ulimit -n."
+        )
+    if 0 <= soft < needed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
 
 
 def _level(options: dict[str, Any], prints_json: bool) -> int:
@@ -111,8 +135,16 @@ async def _run(
         # A second Ctrl-C means now. Service managers and `timeout` may send SIGTERM twice.
         runner.stop(0) if received.count(signal.SIGINT) > 1 else runner.stop()
 
+    async def stop_when_unread() -> None:
+        stdout = terminal.stdout
+        while not stdout.is_file:
+            if (stdout.has_been_written or not watch.command) and stdout.is_broken():
+                runner.stop()
+            await asyncio.sleep(0.5)
+
     def on_watching() -> None:
-        _announce(watch, runner.name, runner.failed_earlier)
+        _announce(watch, runner.name, 0 if once else runner.failed_earlier)
+        tasks.append(asyncio.create_task(stop_when_unread()))
         if terminal.is_live:
             tasks.append(asyncio.create_task(show_progress(runner, terminal)))
 
@@ -148,5 +180,5 @@ def _announce(watch: Watch, name: str, failed: int) -> None:
         again = f"filebell retry --watch {shlex.quote(name)}"
         log.warning("%s failed earlier; to try again, run: %s", text.count(failed, "event"), again)
     for wildcard in selection.match:
-        if re.search(r"\[.-.\]|\{.*,|\{date", wildcard):
+        if re.search(r"\[.-.\]|\{|^\^|\\\.", wildcard):
             log.warning("in %s only * and ? are wildcards; --regex has the rest", wildcard)

@@ -62,7 +62,10 @@ def parse_url(url: str) -> tuple[Address, str | None]:
     address = Address(
         scheme,
         unquote(found["user"]) if found["user"] else None,
-        found["host"] if scheme == "s3" else found["host"].strip("[]").lower(),
+        # Buckets and the aliases of an SSH config mind their case.
+        found["host"].strip("[]")
+        if scheme in ("s3", "sftp")
+        else found["host"].strip("[]").lower(),
         int(found["port"]) if found["port"] else None,
         path and _clean(path),
     )

@@ -1,7 +1,7 @@
 """Paths that hold `{date:FORMAT}`."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -9,6 +9,7 @@ from filebell.errors import UsageError
 
 _DATE = re.compile(r"\{date(?::([^{}]+))?\}")
 _PLAIN_DATE = "%Y-%m-%d"
+_OF_SEVERAL_FIELDS = {"%F", "%D", "%T", "%R", "%x", "%X", "%s", "%j", "%V", "%U", "%W", "%G"}
 
 
 def check(template: str) -> None:
@@ -41,17 +42,17 @@ def pattern(template: str) -> str:
 
 
 def _date_pattern(form: str) -> str:
+    # Between them these have every year of the century, day of the year, hour and minute.
+    days = [
+        datetime(2000 + n % 100, 1, 1, n % 24, n % 60, n % 60) + timedelta(n) for n in range(366)
+    ]
+
     def piece(found: re.Match[str]) -> str:
         if not found[0].startswith("%"):
             return re.escape(found[0])
-        sample = datetime(2001, 11, 22, 13, 14, 15).strftime(found[0])
-        digits = r"\d+" if "-" in found[0] else r"\d"
-        return re.sub(
-            r"\d|[^\W\d]+|.",
-            lambda run: (
-                digits if run[0].isdigit() else r"\w+" if run[0].isalpha() else "\\" + run[0]
-            ),
-            sample,
-        )
+        spellings = {day.strftime(found[0]) for day in days}
+        if found[0] in _OF_SEVERAL_FIELDS:
+            spellings = {re.sub(r"\d", "\0", spelling) for spelling in spellings}
+        return f"(?:{'|'.join(map(re.escape, sorted(spellings)))})".replace("\0", r"\d")
 
     return re.sub(r"%-?.|[^%]+", piece, form)

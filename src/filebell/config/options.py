@@ -76,6 +76,9 @@ def check_keywords(options: Mapping[str, object]) -> None:
         close = difflib.get_close_matches(key, Options.__optional_keys__, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else "See the reference for the keywords."
         raise UsageError(f"unknown option {key!r}", hint)
+    for key, value in options.items():
+        if Options.__annotations__[key] is bool and value not in (True, False, None):
+            raise UsageError(f"{key}={value!r} will not do", "Give True or False.")
 
 
 def read_watch(

@@ -21,7 +21,7 @@ def parse(content: bytes) -> dict[str, str]:
         line = line.strip()
         for form in _LINE_FORMS:
             if not line.startswith("#") and (found := form.fullmatch(line)):
-                digests[_plain((found["name"] or "").rstrip(" \t:="))] = found["digest"].lower()
+                digests[plain((found["name"] or "").rstrip(" \t:="))] = found["digest"].lower()
                 break
     return digests
 
@@ -30,8 +30,8 @@ def digest_for(name: str, digests: dict[str, str], shared: bool) -> str | None:
     """A file's own checksum file may call it anything; a shared one must name it."""
     if not shared and len(digests) == 1:
         return next(iter(digests.values()))
-    return digests.get(_plain(name))
+    return digests.get(plain(name))
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return normalize("NFC", name).replace("\\", "/").removeprefix("./")

@@ -31,6 +31,12 @@ def identity(marker: Entry) -> bytes:
     return b"%d %b" % (marker.modified, marker.version)
 
 
+def read_identity(known: bytes) -> tuple[int, bytes]:
+    """The time and the version."""
+    modified, _, version = known.partition(b" ")
+    return int(modified), version
+
+
 def vouches(marker: Entry, data: Entry, used: bytes | None) -> Vouching:
     """Whether the marker came after the data. `used` is the marker of the data's last version.
 

@@ -15,7 +15,7 @@ _EMPTY_FILE_QUIET = 0.25
 
 Reason = Literal[
     "settling", "open", "polls", "small", "young", "old", "no marker", "old marker", "checksum",
-    "verifying", "unreadable", "busy",
+    "verifying", "mismatch", "unreadable", "busy",
 ]  # fmt: skip
 
 
@@ -68,6 +68,7 @@ class Sighting(Struct, gc=False, eq=False):
     missing_checksum: str | None = None
     waiting: Waiting | None = None
     just_probed: bool = False
+    changed_in_action: bool = False
     due: float = math.inf
 
     def hear(self, signs: int, now: float) -> None:

@@ -13,6 +13,10 @@ DEFAULT_IGNORE = (
     *(".*", "*.tmp", "*.part", "*.partial", "*.filepart", "*.crdownload", "*.swp"),
     *("~$*", "Thumbs.db", "desktop.ini"),
 )
+# The names under which clients keep an upload that they may go on with. rsync's comes last.
+_UNFINISHED = re.compile(
+    r".*\.(?i:tmp|part|partial|filepart|crdownload)|.*/\.[^/]+\.\w{6}", re.DOTALL
+)
 _REGEX_SECONDS = 0.25
 _LAST_PART = r"(?:[^/]*+/)*+"
 
@@ -77,6 +81,9 @@ class Selector:
 
     def enters(self, folder: str) -> bool:
         return self._why_not_folder(folder) is None
+
+    def is_unfinished(self, path: str) -> bool:
+        return bool(_UNFINISHED.fullmatch(path)) and self.why_not(path) is not None
 
     def is_companion(self, path: str) -> bool:
         return bool(self._companion(normalize("NFC", path)))

@@ -27,6 +27,7 @@ class Books:
     def __init__(self, ledger: Ledger) -> None:
         self.patient = False  # Whether to wait for as long as the ledger cannot be written.
         self.problem: str | None = None
+        self.on_problem: Callable[[str], None] = lambda problem: None
         self._ledger = ledger
         self._ownership: tuple[int, int] | None = None
 
@@ -62,11 +63,13 @@ class Books:
                         raise
                     if self.problem != str(error):
                         log.error("%s Nothing fires until then, and nothing is lost.", error)
+                        self.on_problem(str(error))
                     self.problem = str(error)
                 waited += pause
                 await asyncio.sleep(pause)
             else:
                 if waited and self.problem:
                     self.problem = None
+                    self.on_problem("")
                     log.warning("the ledger can be written again")
                 return result

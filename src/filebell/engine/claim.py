@@ -68,14 +68,14 @@ class Claim:
 
     async def move(self, claimed: Entry, target: str, resumed: bool) -> str:
         """Returns where the file is now. Raises `transfer.Changed` if it must be given back."""
+        files = [claimed]
+        if claimed.members:
+            claimed, files = await self._leave_uploads_behind(claimed)
         try:
             return await transfer.rename_beside(self._source, self._name, target, self._event_id)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-        files = [claimed]
-        if claimed.members:
-            files = await transfer.list_files(self._source, self._name + "/")
 
         async def unchanged() -> bool:
             look = await self.look()
@@ -92,6 +92,17 @@ class Claim:
         )
         await (self._clear_folder(files) if claimed.members else self._source.remove(claimed))
         return name
+
+    async def _leave_uploads_behind(self, claimed: Entry) -> tuple[Entry, list[Entry]]:
+        """Puts a folder's temporary files back, for their sender. Returns what is left to move."""
+        files, left = [], False
+        for file in await transfer.list_files(self._source, self._name + "/"):
+            below = file.path[len(self._name) :]
+            if not self._root.view.selector.is_unfinished(self._path + below[1:]):
+                files.append(file)
+            elif left := not self.is_in_place:
+                await transfer.move(self._source, file, self._place + below, self._event_id, False)
+        return (await self.look() if left else None) or claimed, files
 
     async def _clear_folder(self, files: list[Entry]) -> None:
         await self._source.each(self._source.remove, files)

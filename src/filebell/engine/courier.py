@@ -69,9 +69,10 @@ class Courier:
         async with self._shift.turn:
             watch_id = self._shift.watch_id
             await self._shift.books.write(outbox.route, watch_id, self._outcomes.next_action)
-            for lane in self._lanes.values():
+            for lane in (*self._lanes.values(), *self._moves.values()):
                 lane.backlog = True
         self.alarm.ring()
+        self._shift.mover_alarm.ring()
 
     def start_at_once(self, deliveries: Sequence[Delivery]) -> None:
         """Marks as running the new events that nothing is ahead of, which saves a commit."""
@@ -115,7 +116,7 @@ class Courier:
             await self.alarm.wait(min(times, default=math.inf) - clock.now())
 
     def _open_lanes(self, ended: dict[_ActionLane, int]) -> list[_ActionLane]:
-        if self.paused or all(root.problem for root in self._shift.roots.values()):
+        if self.paused:
             return []
         return [lane for lane in self._lanes.values() if lane.room(ended.get(lane, 0))]
 

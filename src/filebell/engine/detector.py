@@ -11,7 +11,7 @@ from filebell.engine.shift import Shift
 from filebell.engine.tracker import CHUNK, Tracker
 from filebell.engine.views import Files
 from filebell.errors import Unavailable
-from filebell.ledger import watches
+from filebell.ledger import outbox, watches
 from filebell.ledger.watches import StoredRoot
 from filebell.log import log
 from filebell.model import Entry
@@ -31,6 +31,7 @@ class Detector:
         skips = shift.watch.skip_existing and not stored.scanned
         self._skip_before = stored.first_seen if skips else None
         self._must_list_at_once = not stored.scanned and not root.source.traits.is_local
+        self._courier = courier
         self.tracker = Tracker(shift, root, courier)
         self.tried = asyncio.Event()  # The first listing has ended, well or not.
         self.last_listing: float | None = None
@@ -132,7 +133,8 @@ class Detector:
             await self._shift.books.write(watches.mark_scanned, root.origin.root_id)
         if root.problem:
             root.recover()
-            self._shift.courier_alarm.ring()
+            await self._shift.books.write(outbox.undelay, root.origin.watch_id)
+            await self._courier.reload()
         tracker.takes_new_files = not self._shift.once
         self.tried.set()
         self._listed_at, self.last_listing = self._clock.now(), self._clock.wall()

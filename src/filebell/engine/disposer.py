@@ -37,31 +37,34 @@ class _Held(Exception):
 class Disposer:
     def __init__(self, shift: Shift, root: Root) -> None:
         self._shift, self._root, self._source = shift, root, root.source
-        self._companions = Companions(root, shift.watch.readiness)
+        self._companions = Companions(root, shift.watch.readiness, shift.books)
         self._recovering: set[int] = set()  # Events whose move the last run may have begun.
 
     async def dispose(self, deliveries: list[Delivery], effects: Effects) -> None:
         """Companions go second, so that none is judged unneeded while a file is only claimed."""
         if effects.after_crash:
             self._recovering.update(delivery.number for delivery in deliveries)
-        followed: list[tuple[Delivery, str]] = []
+        followed: list[tuple[Delivery, str | None]] = []
 
         async def take_away(delivery: Delivery) -> None:
-            came_from, delivery.note = delivery.place, None
+            parked_at, delivery.note = delivery.location, None
             disposal, target = self._disposal(delivery), self._target(delivery)
             with self._noting_trouble(delivery):
                 left = await self._take_away(delivery, disposal, target, effects)
                 if left and delivery.details and delivery.details.companions:
-                    followed.append((delivery, came_from))
+                    followed.append((delivery, parked_at))
                 else:
                     self._conclude(delivery)
 
-        async def follow(item: tuple[Delivery, str]) -> None:
-            delivery, came_from = item
+        async def follow(item: tuple[Delivery, str | None]) -> None:
+            delivery, parked_at = item
+            # Until its companions have followed, a second try must begin where this one did.
+            moved_to, delivery.location = delivery.location, parked_at
             folder = posixpath.dirname(target) if (target := self._target(delivery)) else None
             with self._noting_trouble(delivery):
                 again = self._is_second_try(delivery)
-                await self._companions.follow(delivery, came_from, folder, effects.newest, again)
+                await self._companions.follow(delivery, folder, effects.newest, again)
+                delivery.location = moved_to
                 self._conclude(delivery)
 
         await self._source.each(take_away, deliveries)
@@ -162,6 +165,7 @@ class Disposer:
         # The first try may have moved the file, and this be the next one of that name.
         if delivery.location or (second_try and not self._is_alike(delivery, look)):
             return None
+        self._root.doubt(delivery.relpath, self._shift.clock.now())
         raise _Held("its file has changed")
 
     def _is_alike(self, delivery: Delivery, look: Entry) -> bool:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 from filebell.clock import Clock
 from filebell.config.definitions import Readiness
-from filebell.detect.companions import companion_of
+from filebell.detect.companions import companion_of, identity, read_identity
 from filebell.detect.readiness import Rules, Sighting, Waiting, judge
 from filebell.engine.verifier import Verifier
 from filebell.engine.views import Files
 from filebell.errors import cause
-from filebell.model import WRITTEN_WHOLE, Entry
+from filebell.model import UNWITNESSED, WRITTEN_WHOLE, Entry
 from filebell.sources.base import Look
 
 _FOLDER_SETTLE = 10.0
@@ -34,7 +34,7 @@ class Examiner:
         self.view, self.rules, self._clock = view, rules, clock
         self.met_unknown_writer = False
         checksum = rules.options.checksum
-        self.verifier = Verifier(view.source, checksum, on_verified) if checksum else None
+        self.verifier = Verifier(view, checksum, on_verified) if checksum else None
 
     async def look(self, files: Sequence[Sighting]) -> None:
         """Looks at those that have changed since they were last seen."""
@@ -119,5 +119,14 @@ class Examiner:
             found = [look if isinstance(look := looks[path], Entry) else None for path in wanted]
             if self.rules.options.marker:
                 file.marker, found, wanted = found[0], found[1:], wanted[1:]
+                self._see_through_chmod(file)
             file.checksums = tuple(filter(None, found))
             file.missing_checksum = wanted[found.index(None)] if None in found else None
+
+    def _see_through_chmod(self, file: Sighting) -> None:
+        """A used marker whose mode or owner has been set is still used."""
+        if file.marker and file.used_marker:
+            modified, version = read_identity(file.used_marker)
+            same = self.view.source.same(version, b"", file.marker, UNWITNESSED)
+            if same and modified == file.marker.modified:
+                file.used_marker = identity(file.marker)

@@ -40,9 +40,14 @@ class Lane:
         return self.backlog or self.next_time <= now
 
     def pick(
-        self, tx: Transaction, limit: int, now: float, reserve: Callable[[Delivery], bool]
+        self,
+        tx: Transaction,
+        limit: int,
+        now: float,
+        reserve: Callable[[Delivery], bool],
+        shelve: bool = True,
     ) -> Picked:
-        """The oldest due events whose files can be reserved."""
+        """The oldest due events whose files can be reserved, and whose folders can be seen."""
         next_time = self.next_time
         if next_time <= now:
             next_time = outbox.ripen(tx, self.queue, now) or NEXT_RUN
@@ -50,6 +55,12 @@ class Lane:
         after, passed_over = 0, False
         while wanted := limit - len(picked):
             found = outbox.due(tx, self.queue, self._shift.origins, after, wanted)
+            roots = self._shift.roots
+            blind = {d.origin.root_id for d in found if roots[d.origin.root_id].problem and shelve}
+            for root_id in blind:
+                outbox.shelve(tx, self.queue, root_id, NEXT_RUN)
+            if blind:
+                continue
             free = [delivery for delivery in found if reserve(delivery)]
             picked += free
             passed_over |= len(free) < len(found)

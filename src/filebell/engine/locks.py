@@ -2,9 +2,13 @@
 
 import fcntl
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from filebell.ledger.store import private
+from filebell.text import inert
+
+_NOTE_BYTES = 1024
 
 
 class RunFiles:
@@ -20,7 +24,17 @@ class RunFiles:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         self.receipts.mkdir(mode=0o700, exist_ok=True)
         self._held = _lock(self._watch_lock, fcntl.LOCK_EX)
+        self.note("")
         return self._held is not None
+
+    def note(self, problem: str) -> None:
+        """For when the ledger cannot be written. The first call takes the room for later ones."""
+        if self._held is not None:
+            with suppress(OSError):
+                os.pwrite(self._held, inert(problem).encode().ljust(_NOTE_BYTES)[:_NOTE_BYTES], 0)
+
+    def read_note(self) -> str:
+        return self._watch_lock.read_text(errors="replace").strip()
 
     def beat(self) -> None:
         if self._held is not None:

@@ -55,7 +55,7 @@ class Mover:
             now = shift.clock.now()
             picked, newest = await shift.books.write(
                 lambda tx: (
-                    lane.pick(tx, _ROUND, now, Reservations(shift, set())),
+                    lane.pick(tx, _ROUND, now, Reservations(shift, set()), not after_crash),
                     outbox.next_id(tx, 0) - 1,
                 )
             )

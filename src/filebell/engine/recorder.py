@@ -10,6 +10,7 @@ from filebell.engine.shift import Shift
 from filebell.ledger import files, outbox, states
 from filebell.ledger.files import Record
 from filebell.ledger.query import Transaction
+from filebell.log import log
 from filebell.model import (
     FIRED_ON_RENAME,
     RENAME_GRACE,
@@ -20,6 +21,8 @@ from filebell.model import (
 )
 from filebell.text import to_bytes
 
+_SUSPICIOUS_ROUNDS = 3
+
 Probed = tuple[Sighting, Entry]
 
 
@@ -27,6 +30,7 @@ class Recorder:
     def __init__(self, shift: Shift, root: Root, courier: Courier) -> None:
         self._shift, self._root, self._courier = shift, root, courier
         self._root_id = root.origin.root_id
+        self._rounds: dict[str, int] = {}
 
     async def recognise(
         self, sightings: Sequence[Sighting], records: dict[str, Record]
@@ -52,7 +56,9 @@ class Recorder:
             if self._is_same(records[file.path], file, look)
         ]
         if same:
-            await self._shift.books.write(self._amend, [look for _, look in same], records)
+            async with self._shift.turn:  # An action that has begun would put the old version back.
+                same = [(file, look) for file, look in same if file.path not in self._root.busy]
+                await self._shift.books.write(self._amend, [look for _, look in same], records)
         return known + [file for file, _ in same]
 
     def _is_same(self, record: Record, file: Sighting, probed: Entry) -> bool:
@@ -75,11 +81,32 @@ class Recorder:
         async with self._shift.turn:
             busy = self._root.busy
             probed = [(file, file.entry) for file in ready if file.entry and file.path not in busy]
+            left = [
+                file
+                for file, _ in probed
+                if file.recorded is not False and self._is_in_a_loop(file)
+            ]
+            probed = [pair for pair in probed if pair[0] not in left] if left else probed
             probed.sort(key=lambda pair: pair[1].modified)
             if probed:
                 deliveries = await self._shift.books.write(self._record, probed)
                 self._courier.receive(deliveries, probed_at)
-        return [file for file, _ in probed]
+        return [file for file, _ in probed] + left
+
+    def _is_in_a_loop(self, file: Sighting) -> bool:
+        """Warns of a file that its own action seems to change. Says whether to leave it be."""
+        if not file.changed_in_action:
+            self._rounds.pop(file.path, None)
+            return False
+        rounds = self._rounds[file.path] = self._rounds.get(file.path, 0) + 1
+        if rounds == _SUSPICIOUS_ROUNDS:
+            log.warning(
+                "%s changes each time that it is handled, and so fires again."
+                " If the action edits it, have it write to another folder.",
+                file.path,
+            )
+        self._shift.troubles += self._shift.once and rounds >= _SUSPICIOUS_ROUNDS
+        return self._shift.once and rounds >= _SUSPICIOUS_ROUNDS
 
     def _record(self, tx: Transaction, probed: list[Probed]) -> list[Delivery]:
         clock, origin = self._shift.clock, self._root.origin
@@ -154,4 +181,5 @@ def _details(file: Sighting, entry: Entry) -> Details:
         members=[(to_bytes(member.path), member.size, member.modified) for member in entry.members],
         companions=[to_bytes(companion.path) for companion in beside],
         marker=companions.identity(file.marker) if file.marker else None,
+        checksum=companions.identity(file.checksums[0]) if file.checksums else None,
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from filebell.detect.readiness import Sighting
 from filebell.engine.agenda import Agenda
 from filebell.engine.alarm import Alarm
 from filebell.engine.views import Files
@@ -55,8 +56,14 @@ class Root:
         self.busy.difference_update(paths)
         if self.agenda.files and (held := self.agenda.files.keys() & paths):
             for path in held:
+                self.agenda.files[path].changed_in_action = True
                 self.agenda.wake_path(path)
             self.alarm.ring()
+
+    def doubt(self, path: str, now: float) -> None:
+        """Has the tracker look at a file now, and not at the next listing."""
+        if path not in self.agenda.files and path not in self.source.hints.files:
+            self.agenda.add([Sighting(path, now, UNWITNESSED)])
 
     def is_unchanged(self, delivery: Delivery, probed: Entry) -> bool:
         """Whether a file that was just probed is closed, and still the version of its event."""

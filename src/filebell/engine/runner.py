@@ -165,8 +165,6 @@ class Runner:
             return False
         if not all(detector.is_finished() for detector in self.detectors.values()):
             return False
-        if all(root.problem for root in shift.roots.values()):
-            return not self._courier.is_working
         return self._courier.is_idle and self._mover.is_idle
 
     async def _until(
@@ -186,7 +184,7 @@ class Runner:
         for action in self._actions:
             action.wind_down()
         await self._until(lambda: not courier.is_working, lambda: self._stop_by)
-        if runs := list(courier.runs):
+        if runs := [run for run in courier.runs if not run.done()]:
             log.warning("ending %s, to be repeated", text.count(len(runs), "unfinished action"))
             for run in runs:
                 run.cancel()

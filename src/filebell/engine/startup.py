@@ -4,7 +4,7 @@ import asyncio
 import posixpath
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from pathlib import Path
 
@@ -54,11 +54,7 @@ async def start(
     sources = [opener.open(path.source) for path in watch.paths]
     for source in sources:
         cleanup.callback(source.close)
-    views = [
-        make_view(source, path.selection, watch.readiness, own_folders(watch, source, home))
-        for source, path in zip(sources, watch.paths, strict=True)
-    ]
-    _refuse_overlap(views)
+    _refuse_overlap(_views(watch, sources, home))
     # A server that has been watched before may be down for now. A mistake shows at the first start.
     tolerant = not once and _has_run_before(watch, sources, home)
     volumes = [await _check_source(source, tolerant) for source in sources]
@@ -80,6 +76,8 @@ async def start(
         raise identity.already_running(stored, free_name)
     await identity.refuse_changed_command(books, stored, free_name, watch, sources)
 
+    watch = _with_former_folders(watch, stored.definition, sources, home)
+    views = _views(watch, sources, home)
     roots, stored_roots = {}, {}
     for view, volume in zip(views, volumes, strict=True):
         root = identity.find_root(stored, view.source)
@@ -93,9 +91,29 @@ async def start(
     progress = receipts.read(run_files.receipts)
     books.own(stored.id, await books.write(_take_over, stored, watch, roots, progress, once))
     receipts.discard(run_files.receipts)
-    books.patient = not once
+    books.patient, books.on_problem = not once, run_files.note
     shift = Shift(watch, stored.id, books, clock, once, roots)
     return Started(shift, stored.name, run_files, stored_roots)
+
+
+def _views(watch: Watch, sources: Sequence[Source], home: Path) -> list[Files]:
+    return [
+        make_view(source, path.selection, watch.readiness, own_folders(watch, source, home))
+        for source, path in zip(sources, watch.paths, strict=True)
+    ]
+
+
+def _with_former_folders(
+    watch: Watch, before: Watch | None, sources: Sequence[Source], home: Path
+) -> Watch:
+    """An archive that is no longer used still holds files that have been handled."""
+    former = {
+        folder
+        for source in sources
+        for folder in (own_folders(before, source, home) if before else ())
+        if source.resolve(folder).startswith(source.resolve().rstrip("/") + "/")
+    }
+    return replace(watch, former_folders=tuple(sorted(former)))
 
 
 def _take_over(

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from filebell.detect import checksums
 from filebell.detect.companions import companion_of
 from filebell.detect.readiness import Waiting
+from filebell.engine.recent import Recent
+from filebell.engine.views import Files
 from filebell.errors import cause
 from filebell.model import Entry
-from filebell.sources.base import Source
 from filebell.sources.transfer import digest
 
 _WORKERS = 2
@@ -19,14 +20,15 @@ Versions = tuple[bytes, ...]
 
 
 class Verifier:
-    def __init__(self, source: Source, template: str, on_done: Callable[[str], None]) -> None:
-        self._source, self._template, self._on_done = source, template, on_done
+    def __init__(self, view: Files, template: str, on_done: Callable[[str], None]) -> None:
+        self._view, self._source = view, view.source
+        self._template, self._on_done = template, on_done
         self._shared = "{" not in template
         self._verdicts: dict[str, tuple[Versions, Waiting | None]] = {}
         self._queue: deque[tuple[Entry, Sequence[Entry]]] = deque()
         self._underway: set[str] = set()
         self._workers: set[asyncio.Task[None]] = set()
-        self._last_read: tuple[Entry | None, dict[str, str]] = (None, {})
+        self._lists: Recent[str, tuple[Entry, dict[str, str]]] = Recent()
 
     def paths_for(self, entry: Entry) -> list[str]:
         """The checksum files that a file, or the files of a unit, need."""
@@ -66,7 +68,7 @@ class Verifier:
             entry, sums = self._queue.popleft()
             try:
                 problem = await asyncio.to_thread(self._compare, entry, sums)
-                verdict = Waiting("checksum", detail=problem) if problem else None
+                verdict = Waiting("mismatch", detail=problem) if problem else None
             except OSError as error:
                 verdict = Waiting("unreadable", detail=f"cannot check its checksum: {cause(error)}")
             self._verdicts[entry.path] = _versions(entry, sums), verdict
@@ -74,10 +76,15 @@ class Verifier:
             self._on_done(entry.path)
 
     def _compare(self, entry: Entry, sums: Sequence[Entry]) -> str | None:
+        if large := next((file for file in sums if file.size > checksums.LARGEST_FILE), None):
+            return f"{large.path} is over 64 MB, too large for a checksum file"
+        if entry.members and self._shared:
+            present = {checksums.plain(member.path) for member in entry.members}
+            for path in named_files(self._view, sums[0], self._read(sums[0])):
+                if checksums.plain(path) not in present:
+                    return f"{sums[0].path} names {path}, which is not there"
         for place, file in enumerate(entry.members or [entry]):
             listed_in = sums[0 if self._shared else place]
-            if listed_in.size > checksums.LARGEST_FILE:
-                return f"{listed_in.path} is over 64 MB, too large for a checksum file"
             name = file.path[listed_in.path.rfind("/") + 1 :]
             digests = self._read(listed_in)
             if not digests:
@@ -92,12 +99,25 @@ class Verifier:
         return None
 
     def _read(self, listed_in: Entry) -> dict[str, str]:
-        read, digests = self._last_read
+        read, digests = self._lists.get(listed_in.path, (None, {}))
         if read != listed_in:
-            with self._source.open(listed_in.path) as content:
-                digests = checksums.parse(content.read(listed_in.size))
-            self._last_read = listed_in, digests
+            digests = read_digests(self._view, listed_in)
+            if self._shared:
+                self._lists[listed_in.path] = listed_in, digests
         return digests
+
+
+def read_digests(view: Files, listed_in: Entry) -> dict[str, str]:
+    """Blocks."""
+    with view.source.open(listed_in.path) as content:
+        return checksums.parse(content.read(min(listed_in.size, checksums.LARGEST_FILE)))
+
+
+def named_files(view: Files, listed_in: Entry, digests: dict[str, str]) -> list[str]:
+    """The files in a list of checksums that the watch would take."""
+    folder = listed_in.path[: listed_in.path.rfind("/") + 1]
+    beside = (name for name in digests if name and (view.has_units or "/" not in name))
+    return [folder + name for name in beside if view.selector.why_not(folder + name) is None]
 
 
 def _versions(entry: Entry, sums: Sequence[Entry]) -> Versions:

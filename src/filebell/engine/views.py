@@ -218,7 +218,7 @@ def own_folders(watch: Watch, source: Source, home: Path) -> list[str]:
     """The places that filebell writes to, as far as they could be on this source."""
     archives = [archive_of(disposal, source) for disposal in (watch.after, watch.after_failure)]
     others = [f for f in (watch.copy_to, str(home)) if f and is_url(f) != source.traits.is_local]
-    return [*filter(None, archives), *others]
+    return [*filter(None, archives), *others, *watch.former_folders]
 
 
 def make_view(

@@ -120,7 +120,10 @@ _COUNT_DONE = Query(
     .group_by(events.c.watch_id)
 )
 _again = update(events).values(state=DUE, action="", failures=0, due_at=0, note=None)
-_RETRY = Query(_again.where(_this_event, events.c.state == FAILED), "id")
+_RETRY = Query(_again.where(_this_event, events.c.state.in_([FAILED, DUE])), "id")
+_HURRY_ALL = Query(
+    update(events).where(is_open(DUE), events.c.failures > 0).values(due_at=0), "watch"
+)
 _RETRY_ALL = Query(_again.where(is_open(FAILED)), "watch")
 _RETRY_IN_PLACE = Query(_again.where(is_open(FAILED), events.c.location.is_(None)), "watch")
 _REPLAY = Query(
@@ -183,6 +186,11 @@ def retry(tx: Transaction, number: int) -> None:
 
 def retry_all(tx: Transaction, watch_id: int, parked_too: bool = True) -> int:
     return tx.run(_RETRY_ALL if parked_too else _RETRY_IN_PLACE, watch_id)
+
+
+def hurry_all(tx: Transaction, watch_id: int) -> int:
+    """Ends the wait of the events that are between two tries."""
+    return tx.run(_HURRY_ALL, watch_id)
 
 
 def replay(tx: Transaction, event: PastEvent) -> None:

@@ -135,6 +135,10 @@ _UNDELAY = Query(
     update(events).where(is_open(arg("state")), events.c.due_at > 0).values(due_at=0),
     *("watch", "state"),
 )
+_SHELVE = Query(
+    update(events).where(_in_queue, events.c.root_id == arg("root")).values(due_at=arg("until")),
+    *(*_QUEUE, "root", "until"),
+)
 _ROUTES = Query(
     select(*events.c["kind", "succeeded", "action"]).where(is_open(DUE)).distinct(), "watch"
 )
@@ -259,6 +263,15 @@ def resume(
     tx.run_many(_SUCCEED, succeeded)
     tx.run_many(_UNSTART, unstarted)
     tx.run(_RESUME, watch_id)
+    undelay(tx, watch_id)
+
+
+def shelve(tx: Transaction, queue: Queue, root_id: int, until: float) -> None:
+    """Takes one root's events out of the way of the others."""
+    tx.run(_SHELVE, *queue, root_id, until)
+
+
+def undelay(tx: Transaction, watch_id: int) -> None:
     tx.run_many(_UNDELAY, [(watch_id, state) for state in (DUE, MOVING, PARKING)])
 
 

@@ -17,7 +17,7 @@ from filebell.ledger.store import Ledger
 from filebell.ledger.watches import StoredRoot, StoredWatch
 from filebell.model import CLOSED, UNWITNESSED, Entry
 from filebell.operations import story
-from filebell.operations.status import is_running
+from filebell.operations.status import is_running, why_stalled
 from filebell.sources import Sources
 
 Answer = tuple[str, PastEvent | None]
@@ -30,6 +30,7 @@ class Inquiry:
         assert watch.definition is not None
         self._ledger, self._root, self._definition = ledger, root, watch.definition
         self._running = is_running(ledger.home, watch.id)
+        self._stall = why_stalled(ledger.home, watch.id)
         self._source = Sources().open(root.prefix.rstrip("/") or "/")
         reports = Report.decode(watch.report).roots if watch.report and self._running else []
         self._report = next((report for report in reports if report.root_id == root.id), None)
@@ -76,7 +77,10 @@ class Inquiry:
                 event = self._last_event(relpath)
                 before = f" Before that: {self._tell(event)}" if event else ""
                 return f"the watched folder is unavailable: {problem}{before}", event
-            return await self._answer(relpath)
+            answer, event = await self._answer(relpath)
+            return (
+                f"{answer}. The watch is stalled: {self._stall}" if self._stall else answer
+            ), event
         finally:
             self._source.close()
 

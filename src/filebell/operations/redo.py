@@ -15,7 +15,13 @@ Counts = Counter[tuple[int, str]]  # How many events were made due, by their wat
 def retry(tx: Transaction, event_ids: Sequence[str], watch_names: Sequence[str]) -> Counts:
     """With no ids: every failed event of the named watches, or of all."""
     chosen = find_watches(tx, watch_names)
-    counts = Counts({(w.id, w.name): history.retry_all(tx, w.id) for w in chosen if not event_ids})
+    counts = Counts(
+        {
+            (w.id, w.name): history.retry_all(tx, w.id) + history.hurry_all(tx, w.id)
+            for w in chosen
+            if not event_ids
+        }
+    )
     for event in _events(tx, event_ids, states.FAILED):
         if event.origin.watch_id not in {watch.id for watch in chosen}:
             raise UsageError(f"{event.id} is of the watch {event.origin.watch!r}", "Drop --watch.")
@@ -26,7 +32,10 @@ def retry(tx: Transaction, event_ids: Sequence[str], watch_names: Sequence[str])
 
 def replay(tx: Transaction, event_ids: Sequence[str]) -> Counts:
     counts = Counts()
+    with_commands = {w.id for w in find_watches(tx) if w.definition and w.definition.command}
     for event in _events(tx, event_ids, states.DONE):
+        if event.note == "deleted" and event.origin.watch_id in with_commands:
+            raise UsageError(f"the file of {event.id} has been deleted", "Have it sent again.")
         history.replay(tx, event)
         counts[event.origin.watch_id, event.origin.watch] += 1
     return _nudge(tx, counts)
@@ -35,7 +44,8 @@ def replay(tx: Transaction, event_ids: Sequence[str]) -> Counts:
 def _events(tx: Transaction, event_ids: Sequence[str], state: str) -> list[PastEvent]:
     events = {event.id: event for event in (find_event(tx, given) for given in event_ids)}
     for event in events.values():
-        if event.state != state:
+        backing_off = state == states.FAILED and event.state == states.DUE and event.attempts
+        if event.state != state and not backing_off:
             raise _wrong_state(event)
     return list(events.values())
 

@@ -25,7 +25,7 @@ class Status:
     healthy: bool
     pid: int | None
     sources: list[str]
-    waiting: int  # Files seen, and not ready.
+    waiting: int  # Files that were not ready when last seen.
     due: int
     running: int
     failed: int
@@ -40,14 +40,23 @@ def is_running(home: Path, watch_id: int) -> bool:
     return RunFiles(home, watch_id).last_beat() is not None
 
 
+def why_stalled(home: Path, watch_id: int) -> str | None:
+    run_files = RunFiles(home, watch_id)
+    if (beat := run_files.last_beat()) is None:
+        return None
+    if note := run_files.read_note():
+        return note
+    silent = time.time() - beat > _SILENT_FOR
+    return f"no sign of life since {text.moment(beat)}; is it paused?" if silent else None
+
+
 def statuses(tx: Transaction, home: Path, names: Sequence[str] = ()) -> list[Status]:
     done = history.count_done(tx)
     return [_status(tx, home, w, *done.get(w.id, (0, 0))) for w in find_watches(tx, names)]
 
 
 def _status(tx: Transaction, home: Path, watch: StoredWatch, done: int, last: int) -> Status:
-    beat = RunFiles(home, watch.id).last_beat()
-    running = beat is not None
+    running = is_running(home, watch.id)
     report = Report.decode(watch.report) if watch.report else Report(0, 0)
     prefixes = {root.id: root.prefix for root in watch.roots if root.active}
     counts = history.count_open(tx, watch.id)
@@ -55,11 +64,9 @@ def _status(tx: Transaction, home: Path, watch: StoredWatch, done: int, last: in
     state = "running" if running else "stopped"
     if running and any(root.problem for root in report.roots):
         state = "unavailable"
-    if beat and time.time() - beat > _SILENT_FOR:
+    if stall := why_stalled(home, watch.id):
         state = "stalled"
-        problems.append(
-            f"no sign of life since {text.moment(beat)}: it is paused, or cannot write its ledger"
-        )
+        problems.append(stall)
     if running and report.earlier_commands:
         problems.append("waiting for a command of the last run to end")
     failed = counts[states.FAILED] + counts[states.PARKING]
@@ -72,7 +79,7 @@ def _status(tx: Transaction, home: Path, watch: StoredWatch, done: int, last: in
         healthy=not problems,
         pid=(report.pid or None) if running else None,
         sources=[prefix.rstrip("/") or "/" for prefix in prefixes.values()],
-        waiting=sum(root.waiting for root in report.roots) if running else 0,
+        waiting=sum(root.waiting for root in report.roots),
         due=counts[states.DUE] + counts[states.MOVING] + (0 if running else active),
         running=active if running else 0,
         failed=failed,
@@ -97,7 +104,8 @@ def _root_problems(root: RootReport, prefixes: dict[int, str]) -> list[str]:
 
 
 def _root_notes(root: RootReport, watch: StoredWatch) -> list[str]:
-    notes = []
+    mismatches = [file.words for file in root.files.values() if file.reason == "mismatch"]
+    notes = mismatches[:_EXAMPLES]
     if root.why_polled and watch.definition:
         every = f"polled every {text.duration(watch.definition.interval)}"
         notes.append(every if watch.definition.poll else f"{every}: {root.why_polled}")

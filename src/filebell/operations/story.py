@@ -31,7 +31,7 @@ def tell(event: PastEvent, running: bool, lines: int = 3) -> str:
             return "handed to a workflow"
         case states.DUE if event.note:
             return f"held back, because {event.note}"
-        case states.DUE if event.due_at and event.attempts:
+        case states.DUE if event.due_at and event.attempts and event.attempts[-1].problem:
             later = running and event.due_at < NEXT_RUN
             when = f"at {text.moment(event.due_at)}" if later else next_start
             return f"{_failure(event, lines)}; to be tried again {when}"

@@ -75,5 +75,6 @@ def same(version: bytes, fingerprint: bytes, probed: Entry, signs: int) -> bool:
         return in_grace and (same_content or only_touched or only_timed)
     if signs & WRITTEN and signs & CLOSED:
         return False
-    explained = old[4:] != new[4:] or bool(signs & MOVED_BY_US)
+    # Renaming any of a file's links sets its change time.
+    explained = old[4:] != new[4:] or bool(signs & MOVED_BY_US) or new.links > 1
     return same_content or only_touched or explained

@@ -197,9 +197,7 @@ class Pool(Generic[S]):
     @property
     def _where(self) -> str:
         address = self.connection.address
-        return (
-            self.connection.endpoint or f"{address.host}:{address.port or self._kind.default_port}"
-        )
+        return self.connection.endpoint or address.server.rpartition("@")[2].rpartition("/")[2]
 
     def _explain(self, error: OSError | Unavailable) -> Refused:
         if isinstance(error, Refused):
