@@ -1,0 +1,198 @@
+"""Finds out what is on the server. Everything here blocks."""
+
+import errno
+import posixpath
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from filebell.model import Entry
+from filebell.sources.base import Look
+from filebell.sources.ftp import decoding, replies
+from filebell.sources.ftp.channel import Channel
+from filebell.sources.ftp.decoding import Contents
+from filebell.sources.ftp.login import Abilities
+from filebell.sources.ftp.shifts import Shifts
+from filebell.sources.ftp.stamps import Stamps
+from filebell.text import inert
+
+_NO_FOLDER = (FileNotFoundError, NotADirectoryError)
+
+
+def garbled_cause(found: Contents) -> str:
+    return f'a line of the listing cannot be read: "{inert(found.garbled[0][:200])}"'
+
+
+class Browser:
+    def __init__(self, channel: Channel, abilities: Abilities, shared: dict[str, Any]) -> None:
+        self._channel, self._can = channel, abilities
+        self.stamps: Stamps = shared.setdefault("stamps", Stamps())
+        self._shifts: Shifts = shared.setdefault("shifts", Shifts())
+
+    def enter(self, folder: str) -> None:
+        [reply] = self._channel.ask(f"CWD {folder}")
+        if reply[0] != "2":
+            raise self._why_closed(folder, reply)
+
+    def _why_closed(self, folder: str, reply: str) -> OSError:
+        error = replies.failure(reply)
+        if error.errno != errno.EIO or reply[0] != "5" or folder == "/":
+            return error
+        # vsftpd has the same words for a folder that is missing and one that is locked.
+        parent, name = posixpath.split(folder)
+        found = self._contents(parent, name.__eq__)
+        if name in found.folders or name in found.others:
+            return PermissionError(errno.EACCES, f"no permission: {replies.quoted(reply)}")
+        return error if found.garbled else FileNotFoundError(errno.ENOENT, "no such folder")
+
+    def _fetch(self, folder: str, command: str) -> bytes:
+        # Given a path, LIST takes it for a pattern, and shows a missing folder as empty.
+        [entered], port = self._channel.ask_with_port(f"CWD {folder}")
+        if entered[0] != "2":
+            raise self._why_closed(folder, entered)
+        blocks: list[bytes] = []
+        reply = self._channel.receive(command, port, blocks.append)
+        if "failed to open directory" in reply:  # With a 226, from vsftpd.
+            raise PermissionError(errno.EACCES, f"no permission: {replies.quoted(reply)}")
+        if reply[:3] in ("226", "250"):
+            return b"".join(blocks)
+        if not blocks and (replies.is_empty(reply) or (command == "LIST -a" and reply[0] == "5")):
+            self.enter(folder)  # It may have gone meanwhile.
+            return b""
+        error = replies.failure(reply)
+        raise OSError(errno.EIO, error.strerror) if isinstance(error, _NO_FOLDER) else error
+
+    def _contents(self, folder: str, wants: Callable[[str], bool]) -> Contents:
+        if self._can.mlsd:
+            return decoding.decode_mlsd(self._fetch(folder, "MLSD"), wants)
+        # Names with a leading dot need -a, which some servers take for a name.
+        data = self._fetch(folder, "LIST -a") or self._fetch(folder, "LIST")
+        return decoding.decode_list(data, time.time())
+
+    def list_folder(self, folder: str, wants: Callable[[str], bool]) -> Contents:
+        found = self._contents(folder, wants)
+        if self._can.mlsd:
+            return found
+        if not self._can.mdtm:
+            found.files = self._shifts.entries(folder, found.rows, time.monotonic())
+            return found
+        rows, now = found.rows, time.monotonic()
+        times, due = self.stamps.recall(folder, rows, wants, now)
+        # To vsftpd, a bare name that begins with digits and a space is a time to set.
+        answers = self._channel.ask(*(f"MDTM ./{name}" for name in due))
+        fresh, failed = {}, {}
+        for name, answer in zip(due, answers, strict=True):
+            if (modified := _time_in(answer)) is None:
+                failed[name] = f"its time is unknown: {replies.quoted(answer)}"
+            else:
+                fresh[name] = modified
+        if fresh:
+            self.stamps.store(folder, rows, fresh, now, time.time())
+        if failed:  # Most have simply gone since the listing.
+            still = self._contents(folder, wants).rows
+            found.unreadable |= {name: why for name, why in failed.items() if name in still}
+        found.files = [decoding.entry(n, rows[n].size, at) for n, at in (times | fresh).items()]
+        return found
+
+    def stat(self, paths: Sequence[str]) -> list[Look]:
+        by_folder: dict[str, list[str]] = defaultdict(list)
+        looks: dict[str, Look] = {}
+        for path in paths:
+            if replies.can_carry(path):
+                by_folder[posixpath.dirname(path)].append(path)
+            else:
+                looks[path] = OSError(errno.EINVAL, replies.UNCARRIABLE)
+        for folder, inside in by_folder.items():
+            try:
+                looks |= zip(inside, self._stat_in(folder, inside), strict=True)
+            except (ConnectionError, TimeoutError):
+                raise
+            except OSError as error:
+                looks |= dict.fromkeys(inside, None if isinstance(error, _NO_FOLDER) else error)
+        return [looks[path] for path in paths]
+
+    def _stat_in(self, folder: str, paths: list[str]) -> list[Look]:
+        if not (self._can.mlsd or (self._can.mdtm and self._can.size)):
+            return self._stat_by_listing(folder, paths)
+        verbs = ("MLST",) if self._can.mlsd else ("SIZE", "MDTM")
+        commands = [f"{verb} {path}" for verb in verbs for path in paths]
+        # A locked folder hides its files behind the same 550 as a missing file.
+        entered, *answers = self._channel.ask(f"CWD {folder}", *commands)
+        if self._can.mlsd:
+            looks = list(map(_from_mlst, paths, answers))
+        else:
+            looks = list(map(_from_size_and_mdtm, paths, answers, answers[len(paths) :]))
+        if entered[0] != "2" and None in looks:
+            raise self._why_closed(folder, entered)
+        for path, look in zip(paths, looks, strict=True):
+            self.stamps.forget(path, look.modified if isinstance(look, Entry) else None)
+        return looks
+
+    def _stat_by_listing(self, folder: str, paths: list[str]) -> list[Look]:
+        for path in paths:
+            self.stamps.forget(path)
+        names = list(map(posixpath.basename, paths))
+        found = self.list_folder(folder, set(names).__contains__)
+        looks: dict[str, Look] = {file.path: file for file in found.files}
+        looks |= {name: OSError(errno.EIO, why) for name, why in found.unreadable.items()}
+        absent = OSError(errno.EIO, garbled_cause(found)) if found.garbled else None
+        return [looks.get(name, absent) for name in names]
+
+    def exists(self, path: str) -> bool:
+        """Raises if it cannot tell, since a rename would overwrite on a wrong no."""
+        if self._can.mlsd or self._can.size:
+            verbs = ("MLST",) if self._can.mlsd else ("SIZE", "CWD")
+            answers = self._channel.ask(*(f"{verb} {path}" for verb in verbs))
+            if any(answer[0] == "2" for answer in answers):
+                return True
+            if not any(map(_doubt, answers)):
+                return False
+        folder, name = posixpath.split(path)
+        try:
+            found = self._contents(folder, name.__eq__)
+        except _NO_FOLDER:
+            return False
+        if name in (*found.rows, *found.folders, *found.others, *(f.path for f in found.files)):
+            return True
+        if found.garbled:
+            raise OSError(errno.EIO, garbled_cause(found))
+        return False
+
+
+def _doubt(refusal: str) -> OSError | None:
+    """None if the reply means that there is no such file."""
+    if (refusal[:3] == "550" and not replies.is_denied(refusal)) or replies.is_missing(refusal):
+        return None
+    return replies.failure(refusal)
+
+
+def _time_in(reply: str) -> int | None:
+    try:
+        return decoding.exact_time(reply[4:].strip()) if reply[:3] == "213" else None
+    except ValueError:
+        return None
+
+
+def _unreadable(reply: str) -> OSError:
+    return OSError(errno.EIO, f"its size or time is unknown: {replies.quoted(reply)}")
+
+
+def _from_mlst(path: str, reply: str) -> Look:
+    if reply[0] != "2":
+        return _doubt(reply)
+    try:
+        kind, size, modified = decoding.read_facts(reply.split("\n")[1].split()[0])
+    except (ValueError, LookupError):
+        return _unreadable(reply)
+    return decoding.entry(path, size, modified) if kind == "file" else None
+
+
+def _from_size_and_mdtm(path: str, size: str, mdtm: str) -> Look:
+    for reply in (size, mdtm):
+        if reply[0] != "2":
+            return _doubt(reply)
+    if not size[4:].strip().isdecimal():
+        return _unreadable(size)
+    modified = _time_in(mdtm)
+    return _unreadable(mdtm) if modified is None else decoding.entry(path, int(size[4:]), modified)

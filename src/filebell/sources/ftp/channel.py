@@ -1,0 +1,193 @@
+"""The control connection and its data connections. Everything here blocks."""
+
+import errno
+import ftplib
+import socket
+import ssl
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from filebell.errors import cause
+from filebell.sources.ftp import replies
+
+BLOCK = 1 << 18
+# Commands sent ahead of their replies must fit the sockets' buffers, or both ends would block.
+_PIPELINE_BYTES = 1 << 15
+
+
+@contextmanager
+def _network() -> Iterator[None]:
+    """Whatever goes wrong on a socket ends the session."""
+    try:
+        yield
+    except (ConnectionError, TimeoutError, ssl.SSLCertVerificationError):
+        raise
+    except EOFError:
+        raise ConnectionError("the server closed the connection") from None
+    except (OSError, ftplib.Error) as error:
+        raise ConnectionError(cause(error)) from None
+
+
+class Channel:
+    def __init__(self, host: str, timeout: float, progress: Callable[[], None]) -> None:
+        self._host, self._timeout, self._progress = host, timeout, progress
+        self._ftp = ftplib.FTP(encoding="latin-1")
+        self._control: socket.socket
+        self._sockets: dict[str, socket.socket] = {}
+        self._aborted = False
+
+    def open(self, port: int) -> None:
+        self._use(self._dial("control", self._host, port))
+        self._peer = self._control.getpeername()
+        self._passive = "PASV" if self._control.family == socket.AF_INET else "EPSV"
+
+    def secure(self, context: ssl.SSLContext) -> None:
+        self._use(self._wrap("control", context, None))
+
+    def _use(self, control: socket.socket) -> None:
+        self._control = self._ftp.sock = control
+        self._ftp.file = control.makefile("r", encoding="latin-1")
+
+    def _dial(self, role: str, host: str, port: int) -> socket.socket:
+        sock = self._hold(role, socket.create_connection((host, port), self._timeout))
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return sock
+
+    def _wrap(
+        self, role: str, context: ssl.SSLContext, session: ssl.SSLSession | None
+    ) -> socket.socket:
+        with _network():
+            secured = context.wrap_socket(
+                self._sockets[role],
+                server_hostname=self._host,
+                session=session,
+                do_handshake_on_connect=False,
+            )
+            self._hold(role, secured)
+            secured.do_handshake()
+        return secured
+
+    def _hold(self, role: str, sock: socket.socket) -> socket.socket:
+        self._sockets[role] = sock
+        if self._aborted:
+            raise ConnectionAbortedError("the session was closed")
+        return sock
+
+    def abort(self) -> None:
+        """Any thread may call this."""
+        self._aborted = True
+        for sock in list(self._sockets.values()):
+            with suppress(OSError):
+                # An SSLSocket's own method would first turn it into a plain one.
+                socket.socket.shutdown(sock, socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self._ftp.close()
+        for sock in self._sockets.values():
+            sock.close()
+
+    def reply(self) -> str:
+        with _network():
+            return self._reply()
+
+    def _reply(self) -> str:
+        reply = self._ftp.getmultiline()
+        if not reply[:3].isdigit():
+            raise ConnectionError(f"this is not FTP: {replies.quoted(reply)}")
+        self._progress()
+        return reply
+
+    def exchange(self, commands: Sequence[str]) -> list[str]:
+        """Sends many commands in one round trip, and gives their replies, whatever they are."""
+        if not all(map(replies.can_carry, commands)):
+            raise OSError(errno.EINVAL, replies.UNCARRIABLE)
+        answers: list[str] = []
+        lot: list[str] = []
+        size = 0
+        with _network():
+            for number, command in enumerate(commands, 1):
+                lot.append(replies.to_wire(command) + "\r\n")
+                size += len(lot[-1])
+                if size >= _PIPELINE_BYTES or number == len(commands):
+                    self._control.sendall("".join(lot).encode("latin-1"))
+                    answers += [self._reply() for _ in lot]
+                    lot, size = [], 0
+        return answers
+
+    def ask(self, *commands: str) -> list[str]:
+        """Like `exchange`, but raises if a reply says that the session is over."""
+        answers = self.exchange(commands)
+        for answer in answers:
+            if answer.startswith(("421", "530")):
+                raise replies.failure(answer)
+        return answers
+
+    def ask_with_port(self, *commands: str) -> tuple[list[str], int]:
+        """Also asks for the port of the next transfer, in the same round trip."""
+        *answers, offer = self.ask(*commands, self._passive)
+        if offer[0] == "5" and self._passive == "PASV":
+            self._passive = "EPSV"
+            [offer] = self.ask("EPSV")
+        try:
+            if self._passive == "PASV":
+                return answers, ftplib.parse227(offer)[1]
+            return answers, ftplib.parse229(offer, self._peer)[1]
+        except (ftplib.Error, ValueError):
+            raise ConnectionError(f"no passive mode: {replies.quoted(offer)}") from None
+
+    def receive(self, command: str, port: int, take: Callable[[bytes], object]) -> str:
+        def pump(data: socket.socket) -> None:
+            while True:
+                with _network():
+                    block = data.recv(BLOCK)
+                if not block:
+                    data.setblocking(False)  # IIS never answers the goodbye of TLS.
+                    return
+                take(block)
+                self._progress()
+
+        return self._transfer(command, port, pump)
+
+    def send(self, command: str, port: int, read: Callable[[int], bytes]) -> str:
+        def pump(data: socket.socket) -> None:
+            while block := read(BLOCK):
+                with _network():
+                    data.sendall(block)
+                self._progress()
+
+        return self._transfer(command, port, pump)
+
+    def _transfer(self, command: str, port: int, pump: Callable[[socket.socket], None]) -> str:
+        """Gives the last reply. Only a 226 or 250 means that the transfer is whole."""
+        try:
+            # Never the address that the server names: behind NAT it is a private one.
+            data = self._dial("data", self._peer[0], port)
+        except (OSError, OverflowError) as error:
+            raise ConnectionError(
+                f"cannot reach the data port {port} ({cause(error)}), which a firewall may block"
+            ) from None
+        try:
+            [reply] = self.ask(command)
+            if reply[:3] == "200":  # Some servers say so before their 150.
+                reply = self.reply()
+            if reply[0] != "1":
+                return reply
+            try:
+                if isinstance(control := self._control, ssl.SSLSocket):
+                    # Servers demand the same TLS session, as proof that both are one client's.
+                    data = self._wrap("data", control.context, control.session)
+                pump(data)
+            except (ConnectionError, TimeoutError):
+                raise
+            except ssl.SSLCertVerificationError as error:
+                raise ConnectionError(f"the data port's certificate: {cause(error)}") from None
+            except OSError:  # Of the local file. The session goes on, so it must keep in step.
+                data.close()
+                self.reply()
+                raise
+            if isinstance(data, ssl.SSLSocket):
+                with suppress(OSError):
+                    data.unwrap()
+        finally:
+            self._sockets["data"].close()
+        return self.reply()
