@@ -138,6 +138,15 @@ def test_the_lean_decoder_agrees_with_botocore(server, folder):
     assert decoding.decode_end(body) == replace(lean, files=lean.files[-1:])
 
 
+def test_botocore_parses_no_page(crowd, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(
+        "botocore.handlers._looks_like_special_case_error", lambda _, body: sizes.append(len(body))
+    )
+    run(crowd, names)
+    assert max(sizes) < 100
+
+
 def test_a_key_with_control_characters_is_moved(folder):
     folder.put(name := "a\x01\x1b\r?versionId=b")
 

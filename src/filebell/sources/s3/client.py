@@ -60,7 +60,8 @@ def make_client(connection: Connection, secrets: Mapping[str, str]) -> Any:
             response_checksum_validation="when_required",
         ),
     )
-    client.meta.events.register_first("before-parse.s3.ListObjectsV2", decoding.keep_raw)
+    # With the `*` it runs before botocore's own hook, which parses each reply to look for an error.
+    client.meta.events.register_first("before-parse.*.ListObjectsV2", decoding.keep_raw)
     client.meta.events.register("before-send.s3.PutObject", _send_small_body_at_once)
     return client
 
