@@ -16,6 +16,7 @@ QUIRKS = root / "quirks.json"
 
 class Handler(FTPHandler):
     auth_failed_timeout = 0.001
+    unicode_errors = "surrogateescape"  # By default it lists such bytes as "?".
     quirks = {}  # noqa: RUF012
 
     def pre_process_command(self, line, cmd, arg):
