@@ -34,6 +34,10 @@ class Handler(FTPHandler):
             super().pre_process_command(line, cmd, arg)
             os.chdir(root)  # CWD moves the whole process, which breaks if that folder is removed.
 
+    def push(self, data):
+        # Its own ignores `unicode_errors`, and so fails the replies that repeat such a name.
+        super(FTPHandler, self).push(data.encode(self.encoding, self.unicode_errors))
+
     def respond(self, resp, *arguments, **options):
         if resp.startswith("226"):
             resp = self.quirks.get("instead_of_226", resp)
