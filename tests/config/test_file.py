@@ -20,7 +20,7 @@ SAMPLE = """\
 connections:
   acme:
     description: Acme's café
-    url: sftp://ingest@Files.Example:2222/out%20box/
+    url: sftp://ingest@files.example:2222/out%20box/
     password: {vault: "secret/acme#password"}
     key_file: keys/acme
     passphrase: {file: ../phrase}
