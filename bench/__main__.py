@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import live, remote, standing
+from bench import live, remote, standing, waits
 from bench.harness import Bench
 
 ROWS = {
@@ -16,6 +16,7 @@ ROWS = {
     "backlog": standing.backlog,
     "restart": standing.restart,
     "idle": standing.idle,
+    "wait": waits.waits,
     **{name: remote.protocol(name) for name in remote.SERVERS},
 }
 

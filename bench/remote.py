@@ -63,7 +63,7 @@ def _filled(server, names):
         folder.put_many(names)
     else:
         for name in names:
-            folder.put(name, mtime=time.time() - 3600)
+            folder.put(name, mtime=time.time() - 200_000)
     return folder
 
 

@@ -30,7 +30,9 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(autouse=True)
 def _own_home(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("FILEBELL_", "VAULT_"))]:
+    for name in [
+        name for name in os.environ if name.startswith(("FILEBELL_", "VAULT_", "AWS_PROFILE"))
+    ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)

@@ -3,18 +3,33 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from filebell.errors import FilebellError, UsageError
+from filebell.errors import FilebellError, TimedOut, UsageError
 
 if TYPE_CHECKING:
-    from filebell.api import AsyncWatcher, Event, Watcher, awatch, watch
+    from filebell.api.event import Event
+    from filebell.api.waiting import await_file, wait
+    from filebell.api.watchers import AsyncWatcher, Watcher
+    from filebell.api.watching import awatch, watch
+    from filebell.waiting.found import Found
 
 __version__ = "0.1.0"
-__all__ = ["AsyncWatcher", "Event", "FilebellError", "UsageError", "Watcher", "awatch", "watch"]
+__all__ = [
+    "AsyncWatcher", "Event", "FilebellError", "Found", "TimedOut", "UsageError", "Watcher",
+    "await_file", "awatch", "wait", "watch",
+]  # fmt: skip
+
+_MODULES = {
+    "Event": "api.event",
+    "Found": "waiting.found",
+    **dict.fromkeys(("wait", "await_file"), "api.waiting"),
+    **dict.fromkeys(("watch", "awatch"), "api.watching"),
+    **dict.fromkeys(("Watcher", "AsyncWatcher"), "api.watchers"),
+}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        # The engine takes a fifth of a second to import, which `filebell --help` should not pay.
-        if name in __all__:
-            return getattr(import_module("filebell.api"), name)
+        # The ledger takes a fifth of a second to import, which a wait should not pay.
+        if name in _MODULES:
+            return getattr(import_module(f"filebell.{_MODULES[name]}"), name)
         raise AttributeError(f"module 'filebell' has no attribute {name!r}")

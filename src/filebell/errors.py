@@ -21,6 +21,20 @@ class UsageError(FilebellError, ValueError):
 class Unavailable(FilebellError):
     """A watched folder cannot be seen for now."""
 
+    needs_a_person = False  # As after a refused login: waiting will not mend it.
+
+
+class TimedOut(FilebellError, TimeoutError):
+    """A wait ran out of time. The message says what it last saw."""
+
+    exit_code = 7
+
+
+class Interrupted(FilebellError):
+    def __init__(self, signal: int) -> None:
+        super().__init__("interrupted")
+        self.exit_code = 128 + signal
+
 
 def cause(error: BaseException) -> str:
     """The system's own words, without the number and path that Python adds."""

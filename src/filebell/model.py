@@ -60,11 +60,15 @@ class Origin(Struct, frozen=True, gc=False):
     prefix: str
 
     def path_of(self, place: str) -> str:
-        """The full path or URL of a place that is relative to the folder, or absolute."""
-        if place[0] != "/":
-            return self.prefix + place
-        scheme, marks, rest = self.prefix.partition("://")
-        return place if self.prefix[0] == "/" else scheme + marks + rest.partition("/")[0] + place
+        return full_path(self.prefix, place)
+
+
+def full_path(prefix: str, place: str) -> str:
+    """The path or URL of a place that is relative to a source's folder, or absolute."""
+    if place[0] != "/":
+        return prefix + place
+    scheme, marks, rest = prefix.partition("://")
+    return place if prefix[0] == "/" else scheme + marks + rest.partition("/")[0] + place
 
 
 class Details(Struct, omit_defaults=True):

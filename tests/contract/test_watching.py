@@ -7,6 +7,7 @@ import random
 import signal
 import subprocess
 import time
+from itertools import pairwise
 
 import pytest
 
@@ -271,3 +272,39 @@ def test_the_python_api_with_skip_existing(site, server, folder):
             assert (event.path, file.read()) == (f"{folder.url()}/a.csv", b"content")
         event.done()
     assert list(folder.tree()) == ["old.csv"]
+
+
+def test_waiting_for_a_file_and_then_for_its_deletion(site, server, folder, sign_in):
+    options = *QUICK, *sign_in()
+    waiting = site.start(
+        FILEBELL, "wait", f"{folder.url()}/sub/*.csv", *options, "--move-to", "done"
+    )
+    folder.put("sub/a.csv")
+    archived = f"{folder.url()}/sub/done/a.csv"
+    assert (waiting.process.wait(60), waiting.lines) == (0, [archived])
+    assert site.run("wait", f"{folder.url()}/sub/done", *options).stdout == f"{archived}\n"
+    timed_out = site.run("wait", archived, "--deleted", "--timeout", "0", *options, code=7)
+    assert "a.csv is still there" in timed_out.stderr
+
+
+def test_a_server_that_goes_away_is_no_deletion(site, server, folder, sign_in):
+    folder.put("a.csv")
+    with Proxy(server.port) as proxy:
+        options = "--deleted", *QUICK, *sign_in(proxy.port)
+        turns = []
+        proxy.filter = lambda data, upstream: turns.append(upstream) or data
+        waiting = site.start(FILEBELL, "wait", f"{folder.url(proxy.port)}/a.csv", *options)
+        until(lambda: sum(a != b for a, b in pairwise(turns)) > 60)  # Signed in, and polling.
+        server.stop()
+        try:
+            waiting.says("waiting for it")
+        finally:
+            server.start()
+        assert waiting.process.poll() is None
+        folder.remove("a.csv")
+        assert waiting.process.wait(90) == 0
+
+
+def test_a_wait_ends_at_once_on_a_refused_login(site, server, folder):
+    connection = configure(site, server, folder, server.wrong_login())
+    assert "login" in site.run("wait", "a.csv", *connection, code=1).stderr

@@ -34,7 +34,7 @@ from tests.support.site import QUICK, sh, tree
         ("inbox --interval 25h", "--interval: '25h'", "24h"),
         ("inbox --min-size 5XB", "--min-size: '5XB'", "5KB"),
         ("inbox --min-age 10M", "ambiguous", "Min"),
-        ("inbox --min-age 2h --max-age 1h", "no file can be", "Raise --max-age"),
+        ("inbox --min-age 2h --max-age 1h", "no file can be", "Raise the maximum age"),
         ("inbox --jobs 0", "--jobs: '0'", "from 1"),
         ("inbox --events craeted", "'craeted'", "created, modified, deleted"),
         ("inbox --marker {nme}.done", "--marker", "{name}.done"),

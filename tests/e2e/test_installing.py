@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import filebell
-from filebell.cli import watch
+from filebell.cli import wait, watch
 from filebell.config.options import Options
 from tests.support.site import FILEBELL, QUICK, tree, until
 
@@ -46,7 +46,18 @@ def test_the_demo():
 
 def test_version_and_help(site):
     assert site.run("--version").stdout == f"filebell {filebell.__version__}\n"
-    for command in ("watch", "status", "log", "explain", "retry", "replay", "completion"):
+    for command in (
+        "watch",
+        "wait",
+        "ctmfw",
+        "check",
+        "status",
+        "log",
+        "explain",
+        "retry",
+        "replay",
+        "completion",
+    ):
         assert f"  {command} " in site.run("--help").stdout
         assert site.run(command, "--help").stdout.startswith(f"Usage: filebell {command}")
 
@@ -59,8 +70,15 @@ def test_the_reference_has_every_option_and_python_takes_them_too():
     assert {o.name for o in options} - only_for_commands <= Options.__optional_keys__
 
 
+def test_the_page_on_waiting_has_every_option_that_only_a_wait_has():
+    page = (CHECKOUT / "docs/waiting.md").read_text()
+    own = {o.opts[-1] for o in wait.command.params[1:]} - {o.opts[-1] for o in watch.command.params}
+    assert own
+    assert [option for option in own if f"`{option}" not in page] == []
+
+
 def test_the_links_between_the_docs_lead_somewhere():
-    pages = [CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")]
+    pages = [CHECKOUT / "README.md", *(CHECKOUT / "docs").rglob("*.md")]
     links = [
         (page, link) for page in pages for link in re.findall(r"\]\(([^)#]+)", page.read_text())
     ]

@@ -12,6 +12,7 @@ from unittest import mock
 
 from filebell.actions.base import DONE, Action, Outcome
 from filebell.clock import Clock
+from filebell.config.logins import Logins
 from filebell.config.options import read_effort, read_watch
 from filebell.engine.runner import Runner
 from filebell.errors import Unavailable
@@ -21,6 +22,7 @@ from filebell.operations.explain import explain
 from filebell.operations.status import statuses
 from filebell.sources.base import Hints
 from filebell.sources.local import LocalSource, listing, versions
+from filebell.waiting.waiter import Waiter
 
 
 class Crash(Exception):
@@ -165,6 +167,7 @@ class Simulation:
         self.fails = lambda call: False
         self._epoch, self._changes, self._numbers = time.time(), {}, count()
         self._task = self._runner = None
+        self._waits = []
         self._patch = mock.patch.object(Ledger, "write", self._with_steps(Ledger.write))
         self._patch.start()
 
@@ -219,6 +222,17 @@ class Simulation:
         self._task = self.loop.create_task(self._runner.run())
         self.advance(0.1)
 
+    def begin(self, wait):
+        sources = SimpleNamespace(open=lambda folder: _Source(self, folder))
+        self._waits.append(self.loop.create_task(Waiter(wait, sources, _Clock(self)).run()))
+        return self._waits[-1]
+
+    def wait(self, make):
+        """Starts the wait that `make(logins, now)` gives, and returns its task."""
+        task = self.begin(make(Logins({}), self.wall()))
+        self.advance(0.001)
+        return task
+
     def advance(self, seconds):
         self.loop.run_until_complete(asyncio.sleep(seconds))
         if self._task and self._task.done():
@@ -239,6 +253,9 @@ class Simulation:
             self.advance(0.001)
 
     def close(self):
+        for task in self._waits:
+            task.cancel()
+        self.advance(0.001)
         self.crash()
         self._patch.stop()
         self.loop.close()

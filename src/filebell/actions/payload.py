@@ -71,10 +71,10 @@ def members(event: Described) -> list[tuple[str, str, int, int]]:
 
 def to_dict(event: Described) -> dict[str, Any]:
     line = _line(event, iso_time(event.detected), iso_time(event.modified // 1_000_000))
-    fields = _as_unicode(msgspec.structs.asdict(line))
+    fields = as_unicode(msgspec.structs.asdict(line))
     if event.relpath.endswith("/"):
         fields["files"] = [
-            _as_unicode(
+            as_unicode(
                 {
                     "path": path,
                     "relpath": relpath,
@@ -88,7 +88,7 @@ def to_dict(event: Described) -> dict[str, Any]:
     return fields
 
 
-def _as_unicode(fields: dict[str, Any]) -> dict[str, Any]:
+def as_unicode(fields: dict[str, Any]) -> dict[str, Any]:
     path = fields["path"]
     for key in ("path", "relpath", "name"):
         fields[key] = valid_unicode(fields[key])

@@ -14,7 +14,8 @@ from filebell.actions.handover import Handover
 from filebell.config.definitions import Effort
 from filebell.config.home import home
 from filebell.config.logins import Logins
-from filebell.config.options import Location, check_keywords, read_effort, read_watch
+from filebell.config.options import Options, check_keywords, read_effort, read_watch
+from filebell.config.parsers import Location
 from filebell.engine import loop
 from filebell.engine.runner import Runner
 from filebell.errors import FilebellError
@@ -23,7 +24,7 @@ from filebell.sources import Sources
 
 class Session:
     def __init__(self, sources: Sequence[Location], options: Mapping[str, Any]) -> None:
-        check_keywords(options)
+        check_keywords(options, Options)
         logins = Logins(options)
         watch, effort = read_watch(sources, options, logins=logins), read_effort(options)
         self.handover = Handover("main", Effort(retries=effort.retries))

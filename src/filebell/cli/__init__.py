@@ -10,7 +10,18 @@ from filebell import __version__
 from filebell.errors import FilebellError
 from filebell.text import inert
 
-_COMMANDS = ("watch", "check", "status", "log", "explain", "retry", "replay", "completion")
+_COMMANDS = (
+    "watch",
+    "wait",
+    "ctmfw",
+    "check",
+    "status",
+    "log",
+    "explain",
+    "retry",
+    "replay",
+    "completion",
+)
 
 
 class _Commands(click.Group):
@@ -40,7 +51,9 @@ def filebell() -> None:
 
 def main() -> None:
     try:
-        code = filebell.main(prog_name="filebell", standalone_mode=False)
+        as_ctmfw = os.path.basename(sys.argv[0]) == "ctmfw"
+        words = ["ctmfw", *sys.argv[1:]] if as_ctmfw else None
+        code = filebell.main(words, prog_name="filebell", standalone_mode=False)
         if sys.stdout:
             sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:

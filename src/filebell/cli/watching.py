@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from filebell import text
-from filebell.cli.terminal import Terminal
+from filebell.cli.terminal import Terminal, fill_closed_streams
 from filebell.config.definitions import Effort, Watch
 from filebell.config.home import home
 from filebell.config.logins import Logins
@@ -33,7 +33,7 @@ def watch(sources: Sequence[str], options: dict[str, Any], command: Sequence[str
     for number in signals:  # Until the loop takes over, there is nothing to finish.
         signal.signal(number, lambda number, _: os._exit(128 + number if once else 0))
     _check_usage(sources, options, command)
-    _fill_closed_streams(prints_json=not command)
+    fill_closed_streams()
     logins = Logins(options)
     definition, effort = read_watch(sources, options, command or (), logins), read_effort(options)
     _allow_descriptors(effort.jobs)
@@ -50,6 +50,8 @@ def watch(sources: Sequence[str], options: dict[str, Any], command: Sequence[str
 def _check_usage(
     sources: Sequence[str], options: dict[str, Any], command: Sequence[str] | None
 ) -> None:
+    if not command and sys.stdout is None:
+        raise UsageError("stdout is closed, so events would be lost", "Redirect it to a file.")
     if command is not None and not command:
         raise UsageError("no command follows --", "Add one, or leave -- out to print JSON.")
     for source in sources[1:]:
@@ -64,15 +66,6 @@ def _check_usage(
             "--delete would delete files that nothing has read",
             "Add a command after --, or --copy-to, or use --move-to.",
         )
-
-
-def _fill_closed_streams(prints_json: bool) -> None:
-    """Or the next file that is opened would get a standard stream's number."""
-    if prints_json and sys.stdout is None:
-        raise UsageError("stdout is closed, so events would be lost", "Redirect it to a file.")
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(descriptor, True)
-    os.close(descriptor)
 
 
 def _allow_descriptors(jobs: int) -> None:

@@ -1,18 +1,14 @@
 """Turns the options of `filebell watch`, which are also Python's keywords, into a definition."""
 
-import difflib
-import os
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from filebell.config import dated
-from filebell.config.address import is_url
+from filebell import text
+from filebell.config import parsers
 from filebell.config.definitions import Disposal, Effort, Readiness, Selection, Watch, WatchedPath
 from filebell.config.logins import Logins
+from filebell.config.parsers import Location
 from filebell.config.values import (
-    DAY,
     Duration,
     Size,
     parse_age,
@@ -21,16 +17,13 @@ from filebell.config.values import (
     parse_size,
 )
 from filebell.errors import UsageError
-from filebell.model import KINDS
-
-Location = str | os.PathLike[str]
 
 MOST_JOBS = 200
 LARGEST_BATCH = 100_000
 
 
-class Options(TypedDict, total=False):
-    """The keywords of `filebell.watch`. docs/reference.md describes each."""
+class FileOptions(TypedDict, total=False):
+    """The keywords that a watch and a wait share."""
 
     match: str | Iterable[str] | None
     regex: str | Iterable[str] | None
@@ -40,8 +33,6 @@ class Options(TypedDict, total=False):
     recursive: bool
     depth: int | None
     unit: Literal["file", "folder"]
-    events: str | Iterable[str] | None
-    skip_existing: bool
     min_size: Size | None
     min_age: Duration | None
     max_age: Duration | None
@@ -53,14 +44,7 @@ class Options(TypedDict, total=False):
     poll: bool
     move_to: Location | None
     delete: bool
-    copy_to: Location | None
-    failed_to: Location | None
     timezone: str | None
-    retries: int | None
-    once: bool
-    name: str | None
-    keep_history: Duration | None
-    accept_mount: bool
     connection: str | None
     config: Location | None
     password: str | None
@@ -71,13 +55,29 @@ class Options(TypedDict, total=False):
     implicit_tls: bool
 
 
-def check_keywords(options: Mapping[str, object]) -> None:
-    for key in options.keys() - Options.__optional_keys__:
-        close = difflib.get_close_matches(key, Options.__optional_keys__, n=1)
+class Options(FileOptions, total=False):
+    """The keywords of `filebell.watch`. docs/reference.md describes each."""
+
+    events: str | Iterable[str] | None
+    skip_existing: bool
+    copy_to: Location | None
+    failed_to: Location | None
+    retries: int | None
+    once: bool
+    name: str | None
+    keep_history: Duration | None
+    accept_mount: bool
+
+
+def check_keywords(options: Mapping[str, object], known: Any) -> None:
+    for key in options.keys() - known.__optional_keys__:
+        import difflib
+
+        close = difflib.get_close_matches(key, known.__optional_keys__, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else "See the reference for the keywords."
         raise UsageError(f"unknown option {key!r}", hint)
     for key, value in options.items():
-        if Options.__annotations__[key] is bool and value not in (True, False, None):
+        if known.__annotations__[key] is bool and value not in (True, False, None):
             raise UsageError(f"{key}={value!r} will not do", "Give True or False.")
 
 
@@ -91,39 +91,45 @@ def read_watch(
     logins = logins or Logins(options)
     if not sources:
         raise UsageError("no folder to watch", "Name one, as in: filebell watch inbox")
-    if options.get("move_to") is not None and options.get("delete"):
-        raise UsageError("--move-to and --delete exclude each other", "Choose one.")
-    selection = _read_selection(options)
-    places = dict.fromkeys(_absolute(logins.add_source(_path(source))) for source in sources)
-    values = _parse(
+    selection = read_selection(options)
+    places = dict.fromkeys(
+        parsers.absolute(logins.add_source(parsers.path(source))) for source in sources
+    )
+    values = parsers.parse(
         options,
-        name=_name,
-        events=_events,
+        name=parsers.name,
+        events=parsers.events,
         skip_existing=bool,
-        interval=_interval,
+        interval=parsers.interval,
         poll=bool,
-        copy_to=lambda value: _copy_destination(value, logins),
-        timezone=_timezone,
+        copy_to=lambda value: parsers.copy_destination(value, logins),
+        timezone=parsers.timezone,
         keep_history=parse_duration,
         accept_mount=bool,
     )
-    moves = _parse(options, move_to=_disposal, failed_to=_disposal)
     return Watch(
         paths=tuple(WatchedPath(place, selection) for place in places),
-        readiness=_read_readiness(options),
+        readiness=read_readiness(options),
         command=tuple(command),
-        after=Disposal() if options.get("delete") else moves.get("move_to"),
-        after_failure=moves.get("failed_to"),
+        after=read_disposal(options),
+        after_failure=parsers.parse(options, failed_to=parsers.disposal).get("failed_to"),
         **values,
     )
 
 
+def read_disposal(options: Mapping[str, Any]) -> Disposal | None:
+    move: Disposal | None = parsers.parse(options, move_to=parsers.disposal).get("move_to")
+    if move and options.get("delete"):
+        raise UsageError("--move-to and --delete exclude each other", "Choose one.")
+    return Disposal() if options.get("delete") else move
+
+
 def read_effort(options: Mapping[str, Any]) -> Effort:
-    values = _parse(
+    values = parsers.parse(
         options,
-        jobs=_whole_number(1, MOST_JOBS),
-        batch=_whole_number(1, LARGEST_BATCH),
-        retries=_whole_number(0, 1_000_000),
+        jobs=parsers.whole_number(1, MOST_JOBS),
+        batch=parsers.whole_number(1, LARGEST_BATCH),
+        retries=parsers.whole_number(0, 1_000_000),
         timeout=parse_duration,
     )
     if values.get("timeout") == 0:
@@ -131,16 +137,16 @@ def read_effort(options: Mapping[str, Any]) -> Effort:
     return Effort(**values)
 
 
-def _read_selection(options: Mapping[str, Any]) -> Selection:
-    values = _parse(
+def read_selection(options: Mapping[str, Any]) -> Selection:
+    values = parsers.parse(
         options,
         match=parse_list,
         regex=lambda value: parse_list(value, commas=False),
         ignore=parse_list,
         case_sensitive=bool,
         default_ignore=bool,
-        depth=_whole_number(0, 1000),
-        unit=lambda value: _choice(value, ("file", "folder")),
+        depth=parsers.whole_number(0, 1000),
+        unit=lambda value: parsers.choice(value, ("file", "folder")),
     )
     if values.get("unit") == "folder" and "depth" in values:
         raise UsageError("--unit folder takes everything below a folder", "Leave --depth out.")
@@ -149,117 +155,23 @@ def _read_selection(options: Mapping[str, Any]) -> Selection:
     return Selection(**values)
 
 
-def _read_readiness(options: Mapping[str, Any]) -> Readiness:
+def read_readiness(options: Mapping[str, Any]) -> Readiness:
     readiness = Readiness(
-        **_parse(
+        **parsers.parse(
             options,
             min_size=parse_size,
             min_age=parse_age,
             max_age=parse_age,
             settle=parse_duration,
-            stable_polls=_whole_number(0, 1_000_000),
-            marker=_companion,
-            checksum=_checksum,
+            stable_polls=parsers.whole_number(0, 1_000_000),
+            marker=parsers.companion,
+            checksum=parsers.checksum,
         )
     )
     if readiness.max_age is not None and (readiness.min_age or 0) >= readiness.max_age:
         raise UsageError(
-            "no file can be older than --min-age and younger than --max-age", "Raise --max-age."
+            f"no file can be over the minimum age of {text.duration(readiness.min_age or 0)}"
+            f" and under the maximum of {text.duration(readiness.max_age)}",
+            "Raise the maximum age, or lower the minimum.",
         )
     return readiness
-
-
-def _parse(options: Mapping[str, Any], **parsers: Callable[[Any], Any]) -> dict[str, Any]:
-    values = {}
-    for key, parse in parsers.items():
-        if options.get(key) not in (None, ()):
-            try:
-                values[key] = parse(options[key])
-            except UsageError as error:
-                option = "--" + key.replace("_", "-")
-                raise UsageError(f"{option}: {error.problem}", error.hint) from None
-    return values
-
-
-def _whole_number(least: int, most: int) -> Callable[[object], int]:
-    def parse(value: object) -> int:
-        text = str(value).strip()
-        if re.fullmatch(r"[0-9]{1,9}", text) and least <= int(text) <= most:
-            return int(text)
-        raise UsageError(f"{value!r} will not do", f"Give a whole number from {least} to {most}.")
-
-    return parse
-
-
-def _choice(value: object, choices: Sequence[str]) -> str:
-    if (choice := str(value).lower()) in choices:
-        return choice
-    raise UsageError(f"{value!r} is unknown", f"Choose from {', '.join(choices)}.")
-
-
-def _events(value: str | Iterable[str]) -> tuple[str, ...]:
-    chosen = {_choice(item, KINDS) for item in parse_list(value)}
-    if not chosen:
-        raise UsageError("no event is named", f"Choose from {', '.join(KINDS)}.")
-    return tuple(kind for kind in KINDS if kind in chosen)
-
-
-def _interval(value: Duration) -> float:
-    if 0.01 <= (seconds := parse_duration(value)) <= DAY:
-        return seconds
-    raise UsageError(f"{value!r} is out of range", "Give an interval from 10ms to 24h.")
-
-
-def _name(value: str) -> str:
-    if isinstance(value, str) and value.strip() and value.isprintable() and len(value) <= 128:
-        return value
-    raise UsageError(f"{value!r} will not do", "Give 1 to 128 printable characters.")
-
-
-def _timezone(value: str) -> str:
-    try:
-        return ZoneInfo(str(value)).key
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise UsageError(f"{value!r} is unknown", "Name a zone like Europe/Rome or UTC.") from None
-
-
-def _path(value: Location) -> str:
-    text = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if not isinstance(text, str) or not text or "\0" in text:
-        raise UsageError(f"{value!r} is not a path", "Name a folder; . is the current one.")
-    return text
-
-
-def _absolute(location: str) -> str:
-    return location if is_url(location) else os.path.abspath(os.path.expanduser(location))
-
-
-def _copy_destination(value: Location, logins: Logins) -> str:
-    location = logins.add_destination(text) if is_url(text := _path(value)) else text
-    dated.check(location)
-    return _absolute(location)
-
-
-def _disposal(value: Location) -> Disposal:
-    if is_url(text := _path(value)):
-        raise UsageError(
-            "a file is moved within its own server, so this takes a path and not a URL",
-            "To send it elsewhere, use --copy-to with --delete.",
-        )
-    dated.check(text)
-    return Disposal(text, _absolute(text))
-
-
-def _companion(value: str) -> str:
-    rest, fields = re.subn(r"\{name\}|\{stem\}", "", str(value))
-    if not rest or fields > 1 or re.search(r"[{}/*?\0]", rest):
-        raise UsageError(
-            f"{value!r} is not the name of a file beside the data",
-            "Write it like {name}.done, {stem}.ok or _SUCCESS.",
-        )
-    return str(value)
-
-
-def _checksum(value: str) -> str:
-    bare = re.fullmatch(r"\.?(md5|sha1|sha256|sha512)", str(value), re.IGNORECASE)
-    return f"{{name}}.{bare[1]}" if bare else _companion(value)

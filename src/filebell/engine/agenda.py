@@ -6,8 +6,11 @@ from collections import deque
 from collections.abc import Iterable
 
 from filebell.detect.readiness import Sighting
+from filebell.model import UNWITNESSED, Entry
 
 _QUEUED = -1.0
+# Files that were written this close together become ready together, and so fire oldest first.
+_TOGETHER = 0.5
 _TICKS_A_SECOND = 100
 _CROWD, _TICKS_IN_A_CROWD = 2000, 4
 
@@ -27,6 +30,49 @@ class Agenda:
             file.due = _QUEUED
             self.files[file.path] = file
             self._queue.append(file)
+
+    def hear(self, heard: Iterable[tuple[str, int]], now: float) -> None:
+        """Takes in the signs from notifications."""
+        new: dict[str, Sighting] = {}
+        for path, signs in heard:
+            if file := self.files.get(path):
+                file.hear(signs, now)
+                self.wake(file)
+            elif path in new:
+                new[path].hear(signs, now)
+            else:
+                new[path] = Sighting(path, now, signs)
+        self.add(new.values())
+
+    def notice(
+        self,
+        entries: list[Entry],
+        now: float,
+        wall: float,
+        credited: bool,
+        recorded: bool | None = None,
+    ) -> list[Sighting]:
+        """Takes in listed files, and returns the new ones. `credited` trusts their change times."""
+        if self.files:
+            unseen = []
+            for entry in entries:
+                if (file := self.files.get(entry.path)) is None:
+                    unseen.append(entry)
+                elif file.entry is None:
+                    file.recorded = recorded if recorded is False else file.recorded
+                    self.wake(file)
+                elif file.see(entry, now, wall):
+                    file.polls += 1
+            entries = unseen
+        entries.sort(key=lambda entry: entry.modified)
+        new = [Sighting(e.path, now, UNWITNESSED, e, 0.0, recorded) for e in entries]
+        if credited and entries:
+            least = max(0.0, wall - max(entry.changed for entry in entries) / 1e9)
+            for file, entry in zip(new, entries, strict=True):
+                age = wall - entry.changed / 1e9
+                file.credit = age - (age - least) % _TOGETHER if age > least else least
+        self.add(new)
+        return new
 
     def wake(self, file: Sighting) -> None:
         if file.due != _QUEUED:

@@ -10,18 +10,20 @@ Where a file cannot be renamed, it is claimed where it lies, and the last check 
 import errno
 import posixpath
 
-from filebell.engine.root import Root
+from filebell.engine.views import Files
 from filebell.model import MOVED_BY_US, SCRATCH_PREFIX, Entry
 from filebell.sources import transfer
 
 
 class Claim:
-    def __init__(self, root: Root, place: str, path: str, event_id: str) -> None:
+    def __init__(
+        self, view: Files, place: str, path: str, event_id: str, in_place: bool = False
+    ) -> None:
         """The file is at `place` now, and is known to the watch as `path`."""
-        self._root, self._source = root, root.source
+        self._view, self._source = view, view.source
         self._place, self._path, self._event_id = place, path, event_id
         aside = posixpath.join(posixpath.dirname(place), f"{SCRATCH_PREFIX}{event_id}.claim")
-        self._name = aside if self._source.traits.renames else place
+        self._name = aside if self._source.traits.renames and not in_place else place
 
     @property
     def is_in_place(self) -> bool:
@@ -42,13 +44,13 @@ class Claim:
             self._name = self._place
 
     async def look(self) -> Entry | None:
-        look = await self._root.view.probe_at(self._name, self._path)
+        look = await self._view.probe_at(self._name, self._path)
         if isinstance(look, OSError):
             raise look
         return look
 
     def is_version(self, claimed: Entry, version: bytes, fingerprint: bytes) -> bool:
-        same = self._root.view.same(version, fingerprint, claimed, MOVED_BY_US)
+        same = self._view.same(version, fingerprint, claimed, MOVED_BY_US)
         return same and claimed.writer != "open"
 
     async def give_back(self) -> str:
@@ -62,7 +64,7 @@ class Claim:
             await self._source.remove(claimed)
             return
         files = await transfer.list_files(self._source, self._name + "/")
-        is_companion = self._root.view.selector.is_companion
+        is_companion = self._view.selector.is_companion
         companions = [file for file in files if is_companion(file.path)]
         await self._clear_folder([*(claimed.members if claimed else ()), *companions])
 
@@ -98,7 +100,7 @@ class Claim:
         files, left = [], False
         for file in await transfer.list_files(self._source, self._name + "/"):
             below = file.path[len(self._name) :]
-            if not self._root.view.selector.is_unfinished(self._path + below[1:]):
+            if not self._view.selector.is_unfinished(self._path + below[1:]):
                 files.append(file)
             elif left := not self.is_in_place:
                 await transfer.move(self._source, file, self._place + below, self._event_id, False)

@@ -201,7 +201,7 @@ class Detector:
         self, paths: list[str], unreadable: dict[str, str], whole: bool
     ) -> None:
         root, tracker = self._root, self.tracker
-        hidden = tuple(path for path in unreadable if path.endswith("/"))
+        hidden = tuple(path for path in unreadable if not path or path.endswith("/"))
         for start in range(0, len(paths), CHUNK):
             chunk = [
                 path

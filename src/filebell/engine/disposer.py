@@ -114,7 +114,7 @@ class Disposer:
         """Says whether the file has left its place."""
         if self._root.problem:
             raise _Held("its folder is unavailable")
-        claim = Claim(self._root, delivery.place, delivery.relpath, delivery.id)
+        claim = Claim(self._root.view, delivery.place, delivery.relpath, delivery.id)
         resumed = await claim.is_held()
         if disposal is None:
             if resumed:

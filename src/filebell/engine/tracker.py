@@ -18,8 +18,6 @@ from filebell.sources.base import Hints
 
 CHUNK = 4096
 _STEP = 16 * CHUNK
-# Files that were written this close together become ready together, and so fire oldest first.
-_TOGETHER = 0.5
 # A look at a folder unit lists all of it, so one is not taken for each sign of change.
 _UNIT_PAUSE = 0.2
 _BUSY = Waiting("busy", detail="an earlier version of it is being handled")
@@ -71,16 +69,7 @@ class Tracker:
             self.new_folders.add(folder)
 
     def _hear(self, heard: Sequence[tuple[str, int]]) -> None:
-        now, agenda, new = self._clock.now(), self._agenda, dict[str, Sighting]()
-        for path, signs in heard:
-            if file := agenda.files.get(path):
-                file.hear(signs, now)
-                agenda.wake(file)
-            elif path in new:
-                new[path].hear(signs, now)
-            else:
-                new[path] = Sighting(path, now, signs)
-        agenda.add(new.values())
+        self._agenda.hear(heard, self._clock.now())
 
     async def _hear_of_removed_folder(self, folder: str) -> None:
         comparison = Comparison(self._shift.books, self._root.origin.root_id, folder)
@@ -89,33 +78,13 @@ class Tracker:
 
     def notice(self, entries: list[Entry], recorded: bool | None) -> None:
         """Takes in the files that a listing found to differ from the ledger."""
-        now, wall, agenda = self._clock.now(), self._clock.cautious_wall(), self._agenda
-        if agenda.files:
-            unseen = []
-            for entry in entries:
-                if (file := agenda.files.get(entry.path)) is None:
-                    unseen.append(entry)
-                elif file.entry is None:
-                    file.recorded = recorded if recorded is False else file.recorded
-                    agenda.wake(file)
-                elif file.see(entry, now, wall):
-                    file.polls += 1
-            entries = unseen
-        if not entries:
-            return
-        entries.sort(key=lambda entry: entry.modified)
-        new = [Sighting(e.path, now, UNWITNESSED, e, 0.0, recorded) for e in entries]
-        if not (self._root.source.traits.shows_partial_uploads or self._root.view.has_units):
+        root, traits = self._root, self._root.source.traits
+        now, wall = self._clock.now(), self._clock.cautious_wall()
+        new = self._agenda.notice(entries, now, wall, traits.has_change_times, recorded)
+        if not (traits.shows_partial_uploads or root.view.has_units):
             # What is listed there is whole, and a look at each would cost a request.
             for file in new:
-                file.just_probed = file.path not in self._root.put_away
-        if self._root.source.traits.has_change_times:
-            newest = max(entry.changed for entry in entries)
-            least = max(0.0, wall - newest / 1e9)
-            for file, entry in zip(new, entries, strict=True):
-                age = wall - entry.changed / 1e9
-                file.credit = age - (age - least) % _TOGETHER if age > least else least
-        agenda.add(new)
+                file.just_probed = file.path not in root.put_away
 
     def review(self, listed: set[str]) -> None:
         """After a whole listing, which had these of the waiting files: all get a new verdict."""

@@ -152,6 +152,9 @@ class Source(ABC):
     async def exists(self, path: str) -> bool: ...
 
     @abstractmethod
+    async def is_folder(self, path: str) -> bool: ...
+
+    @abstractmethod
     async def rename(self, path: str, target: str) -> None:
         """Raises `FileExistsError` rather than overwrite, and EXDEV if it would take a copy."""
 

@@ -181,6 +181,12 @@ class LocalSource(Source):
             return False
         return True
 
+    async def is_folder(self, path: str) -> bool:
+        try:
+            return await self._call(os.path.isdir, self._locate(path))
+        except TimeoutError as error:
+            raise self._unavailable(error) from None
+
     async def rename(self, path: str, target: str) -> None:
         await self._call(changing.rename, self._locate(path), self._locate(target))
 

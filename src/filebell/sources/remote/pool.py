@@ -11,7 +11,7 @@ from filebell import text
 from filebell.config.connections import Connection
 from filebell.config.secrets import reveal
 from filebell.errors import Unavailable, cause
-from filebell.sources.remote.session import LoginRefused, Refused, Session
+from filebell.sources.remote.session import LoginRefused, Refused, Session, Unreachable
 
 S = TypeVar("S", bound=Session)
 T = TypeVar("T")
@@ -206,16 +206,18 @@ class Pool(Generic[S]):
             return Refused(error.problem, error.hint)
         if isinstance(error, socket.gaierror):
             host = self.connection.address.host
-            return Refused(f"the name lookup of {host} failed", "Check its spelling, and your DNS.")
+            return Unreachable(
+                f"the name lookup of {host} failed", "Check its spelling, and your DNS."
+            )
         if isinstance(error, ConnectionRefusedError):
             hint = "Check the port, and that the server is running."
-            return Refused(f"{self._where} refused the connection", hint)
+            return Unreachable(f"{self._where} refused the connection", hint)
         problem = (
             cause(error)
             if isinstance(error, TimeoutError)
             else f"cannot reach {self._where}: {cause(error)}"
         )
-        return Refused(problem, "Check the address, and any firewall on the way.")
+        return Unreachable(problem, "Check the address, and any firewall on the way.")
 
     def _drop(self, seat: _Seat) -> None:
         if seat in self._host.seats:

@@ -23,6 +23,10 @@ class Refused(ConnectionError):
         self.hint = hint
 
 
+class Unreachable(Refused):
+    """No session, for a reason that may pass by itself."""
+
+
 class LoginRefused(Refused):
     """The next try waits for long, so that the account is not locked."""
 

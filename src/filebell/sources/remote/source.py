@@ -16,7 +16,7 @@ from filebell.model import Entry
 from filebell.sources.base import Filter, Look, Page, Source
 from filebell.sources.remote import walking
 from filebell.sources.remote.pool import Pools
-from filebell.sources.remote.session import Listing, Refused, Session
+from filebell.sources.remote.session import Listing, Refused, Session, Unreachable
 
 S = TypeVar("S", bound=Session)
 
@@ -76,7 +76,9 @@ class RemoteSource(Source, Generic[S]):
     def unavailable(self, error: OSError) -> Unavailable:
         self._folders.clear()
         if isinstance(error, Refused):
-            return Unavailable(f"{self.address.server}: {error}", error.hint)
+            unavailable = Unavailable(f"{self.address.server}: {error}", error.hint)
+            unavailable.needs_a_person = not isinstance(error, Unreachable)
+            return unavailable
         if isinstance(error, ConnectionError | TimeoutError):
             return Unavailable(f"{self.address.server}: {cause(error)}", "Check the server.")
         if isinstance(error, FileNotFoundError | NotADirectoryError):
@@ -184,6 +186,12 @@ class RemoteSource(Source, Generic[S]):
 
     async def exists(self, path: str) -> bool:
         return await self.pool.call(lambda session: session.exists(self.locate(path)))
+
+    async def is_folder(self, path: str) -> bool:
+        try:
+            return await self.exists(path) and await self.stat([path]) == [None]
+        except OSError as error:
+            raise self.unavailable(error) from None
 
     async def rename(self, path: str, target: str) -> None:
         await self._change(lambda session: session.rename(self.locate(path), self.locate(target)))

@@ -1,0 +1,1 @@
+"""Control-M's file watcher utility, as a front end to `waiting`."""

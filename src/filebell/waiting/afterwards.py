@@ -1,0 +1,70 @@
+"""Moves or deletes the files that a wait found."""
+
+import posixpath
+import time
+
+from filebell.config import dated
+from filebell.config.wait import Wait
+from filebell.engine.claim import Claim
+from filebell.engine.views import archive_of
+from filebell.errors import FilebellError, Unavailable, cause
+from filebell.log import log
+from filebell.model import Entry
+from filebell.sources import transfer
+from filebell.waiting.lookout import Lookout
+
+
+async def prepare(wait: Wait, lookout: Lookout) -> None:
+    """Shows a local archive that cannot be written before the wait, and not hours into it."""
+    archive = archive_of(wait.after, lookout.source)
+    if archive and lookout.source.traits.is_local:
+        await transfer.prepare_folder(lookout.source, dated.split(archive)[0], "--move-to")
+
+
+async def put_away(wait: Wait, lookout: Lookout, entries: list[Entry]) -> list[str]:
+    """Returns where each file is now, or was if it has been deleted."""
+    source, suffix = lookout.source, f"{time.time_ns() // 1000:014x}"
+    archive = archive_of(wait.after, source)
+    folder = archive and dated.fill(archive, int(time.time()), wait.timezone)
+    places, files = [], lookout.agenda.files
+    try:
+        for entry in entries:
+            places.append(await _put_away(lookout, entry, folder, suffix))
+        gone = {entry.path for entry in entries if not await source.exists(entry.path.rstrip("/"))}
+        companions = {c for path in gone for c in lookout.examiner.companions_of(files[path])}
+        for file in (file for path, file in files.items() if path not in gone):
+            companions -= set(lookout.examiner.companions_of(file))
+        for look in await source.stat(sorted(companions)):
+            if isinstance(look, Entry) and folder:
+                await transfer.move(source, look, posixpath.join(folder, look.path), suffix, False)
+            elif isinstance(look, Entry):
+                await source.remove(look)
+    except (OSError, Unavailable, transfer.Changed) as error:
+        what = f"moved to {folder}" if folder else "deleted"
+        raise FilebellError(
+            f"{lookout.path} came, but could not be {what}: {cause(error)}",
+            "Check the permissions, and wait again.",
+        ) from None
+    return places
+
+
+async def _put_away(lookout: Lookout, entry: Entry, folder: str | None, suffix: str) -> str:
+    place = entry.path.rstrip("/")
+    # No ledger would bring back a claim that a crash left, and a move loses nothing without one.
+    claim = Claim(lookout.view, place, entry.path, suffix, in_place=folder is not None)
+    await claim.take()
+    try:
+        claimed = await claim.look()
+        if not claimed or not claim.is_version(claimed, entry.version, entry.fingerprint):
+            raise transfer.Changed
+        if folder is None:
+            await claim.delete(claimed)
+            return place
+        await lookout.source.make_folder(posixpath.dirname(target := f"{folder}/{place}"))
+        return await claim.move(claimed, target, resumed=False)
+    except transfer.Changed:
+        log.warning("%s changed just after it was ready, and is left in place", entry.path)
+        return await claim.give_back()
+    except OSError:
+        await claim.give_back()
+        raise

@@ -1,0 +1,199 @@
+"""Keeps up with the files that match one path."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import aclosing
+
+from filebell.clock import Clock
+from filebell.config.wait import Wait
+from filebell.engine.agenda import Agenda
+from filebell.engine.examiner import Examiner, rules_for
+from filebell.errors import Unavailable
+from filebell.log import log
+from filebell.model import REMOVED, UNWITNESSED, Entry
+from filebell.sources import Sources
+from filebell.sources.base import Hints
+from filebell.waiting.target import make_target
+
+# A disk is cheap to ask, so a folder that is missing there is looked for often.
+_MISSING_PAUSE = 0.05
+_HEALTH_CHECK = 1.0
+_NET = 60.0
+
+
+class Lookout(ABC):
+    """`agenda` holds every match. Subclasses say what is being waited for."""
+
+    def __init__(
+        self, path: str, wait: Wait, sources: Sources, clock: Clock, ring: Callable[[], None]
+    ) -> None:
+        self.path, self._wait, self._sources, self._clock, self._ring = (
+            path,
+            wait,
+            sources,
+            clock,
+            ring,
+        )
+        self.problem: str | None = None
+        self.listings = 0
+        self._has_answered = self._looked_last = False
+        self._aim(path)
+
+    def _aim(self, path: str) -> None:
+        target = make_target(path, self._wait, self._sources)
+        self.view, self._name, self.source = target.view, target.name, target.view.source
+        self.agenda, self._listening = Agenda(), False
+        self._volume: dict[str, str] | None = None
+        self._next_listing = self._next_check = -math.inf
+        rules = rules_for(self._wait.readiness, self.view, polled=False)
+        self.examiner = Examiner(self.view, rules, self._clock, self._on_verified)
+
+    def _on_verified(self, path: str) -> None:
+        self.agenda.wake_path(path)
+        self._ring()
+
+    def close(self) -> None:
+        self.source.close()
+        if self.examiner.verifier:
+            self.examiner.verifier.close()
+
+    @property
+    def is_polled(self) -> bool:
+        if self._listening:
+            return self.source.why_polled is not None
+        return self._wait.poll or not self.source.traits.has_change_times
+
+    def next_time(self) -> float:
+        if self.problem:
+            return self._next_check
+        return min(self._next_check, self._next_listing, self.agenda.next_time())
+
+    def listen(self) -> None:
+        """Left until a first look has failed, which keeps the wait for a ready file short."""
+        if not self._listening and not self._wait.poll:
+            self._listening = True
+            self.source.listen(self._ring)
+            if not self.is_polled:
+                self._next_listing = -math.inf
+
+    def look_once_more(self) -> None:
+        """At a deadline, a file may have come since the last poll."""
+        if self.is_polled and not self._looked_last:
+            self._looked_last, self._next_listing, self._next_check = True, -math.inf, -math.inf
+
+    async def turn(self) -> None:
+        try:
+            await self._hear()  # First, since a removal counts even if its folder has gone too.
+            if self._clock.now() >= self._next_check:
+                await self._check()
+            if not self.problem:
+                if self.source.hints.lost or self._clock.now() >= self._next_listing:
+                    self.source.hints.lost = False
+                    await self._list()
+                await self._judge()
+        except Unavailable as error:
+            if error.needs_a_person and not self._has_answered:
+                raise
+            if self.problem != error.problem:
+                log.warning("%s; waiting for it", error.problem)
+            self.problem = error.problem
+            pause = _MISSING_PAUSE if self.source.traits.has_change_times else self._wait.interval
+            self._next_check = self._clock.now() + pause
+
+    async def _check(self) -> None:
+        self._check_volume(await self.source.check())
+        self._has_answered = True
+        self._next_check = math.inf if self.is_polled else self._clock.now() + _HEALTH_CHECK
+        if self.problem:
+            self.problem, self._next_listing = None, -math.inf
+
+    def _check_volume(self, volume: dict[str, str]) -> None:  # noqa: B027
+        """A file may arrive on whatever gets mounted there."""
+
+    async def _hear(self) -> None:
+        hints, self.source.hints = self.source.hints, Hints()
+        now = self._clock.now()
+        heard = self.view.heard(hints.files | hints.folders if self.view.has_units else hints.files)
+        self.agenda.hear(heard, now)
+        self.agenda.wake_for_companions(hints.files)
+        if hints.lost:
+            self.agenda.hear([(path, UNWITNESSED) for path in self.agenda.files], now)
+        self._on_news([path for path, _ in heard], {p for p, signs in heard if signs & REMOVED})
+        named = f"{self._name}/"
+        folders = any(not f or f == named or self.view.enters(f) for f in hints.folders)
+        if hints.lost or folders:
+            self._next_listing = -math.inf
+        if heard and not self.problem:
+            await self._judge()
+
+    async def _list(self) -> None:
+        if self.listings:
+            await self._check()
+        self.examiner.rules = rules_for(self._wait.readiness, self.view, self.is_polled)
+        if self._name and await self._look_by_name(self._name):
+            return
+        entries, unreadable = list[Entry](), dict[str, str]()
+        async with aclosing(self.view.scan()) as pages:
+            async for page in pages:
+                entries += page.entries
+                unreadable |= page.unreadable
+        self._take_in(entries)
+        listed = {entry.path for entry in entries}
+        for file in self.agenda.files.values():
+            if file.path not in listed:
+                file.entry = None
+            self.agenda.wake(file)
+        self.listings += 1
+        self._next_listing = self._clock.now() + (self._wait.interval if self.is_polled else _NET)
+        await self._on_listing(listed, unreadable)
+
+    async def _look_by_name(self, name: str) -> bool:
+        """Says whether that has made a listing needless, as it may in a huge folder."""
+        [look] = await self.source.stat([name])
+        if look is None and await self.source.is_folder(name):
+            listening = self._listening
+            self.close()
+            self._aim(self.path + "/")
+            await self._check()
+            if listening:
+                self.listen()
+            await self._list()
+            return True
+        if isinstance(look, Entry) and not (self._listening or self.is_polled or self._wants_all):
+            self._take_in([look])
+            self._next_listing = self._clock.now() + _NET
+            return True
+        return False
+
+    @property
+    def _wants_all(self) -> bool:
+        return self._wait.all or self._wait.count > 1 or self._wait.deleted
+
+    def _take_in(self, entries: list[Entry]) -> None:
+        credited = self.source.traits.has_change_times
+        self.agenda.notice(entries, self._clock.now(), self._clock.cautious_wall(), credited)
+
+    def _on_news(self, paths: list[str], removed: set[str]) -> None:  # noqa: B027
+        """The kernel has spoken of these matches."""
+
+    async def _on_listing(self, listed: set[str], unreadable: dict[str, str]) -> None:  # noqa: B027
+        """A listing has ended."""
+
+    @abstractmethod
+    async def _judge(self) -> None: ...
+
+    @abstractmethod
+    async def confirm(self) -> list[Entry] | None:
+        """The files, if what is waited for holds at this instant."""
+
+    @abstractmethod
+    def holds(self) -> bool:
+        """Whether it held when last seen."""
+
+    @abstractmethod
+    def is_under_way(self) -> bool:
+        """Whether a file is growing or settling, and so outlasts the timeout."""
+
+    @abstractmethod
+    def last_seen(self) -> str: ...

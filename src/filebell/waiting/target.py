@@ -1,0 +1,32 @@
+"""Turns one path of a wait into the folder to look in and the files to look for."""
+
+import posixpath
+from dataclasses import dataclass, replace
+
+from filebell.config.address import is_url, parse_url
+from filebell.config.wait import Wait
+from filebell.engine.views import Files, archive_of, make_view
+from filebell.errors import UsageError
+from filebell.sources import Sources
+
+
+@dataclass(frozen=True)
+class Target:
+    view: Files
+    name: str | None  # If the path has no wildcard, and is not known to be a folder.
+
+
+def make_target(path: str, wait: Wait, sources: Sources) -> Target:
+    """A path that ends with `/` means any file in that folder."""
+    if is_url(path) and parse_url(path)[0].path in ("/", "/~"):
+        path = path.rstrip("/") + "/"
+    folder, name = posixpath.split(path)
+    selection, is_exact = wait.selection, bool(name) and not ("*" in name or "?" in name)
+    if name and not is_exact and (selection.match or selection.regex):
+        raise UsageError(f"{name} is a pattern already", "Leave --match and --regex out.")
+    if name:
+        depth = 0 if is_exact and selection.unit == "file" else selection.depth
+        selection = replace(selection, match=(name,), regex=(), depth=depth)
+    source = sources.open(folder + "/" if is_url(folder) else folder)
+    own = list(filter(None, [archive_of(wait.after, source)]))
+    return Target(make_view(source, selection, wait.readiness, own), name if is_exact else None)
