@@ -78,7 +78,7 @@ def commands(bench):
         check_each_once(output, names)
         return len(names) / seconds
 
-    peers = _peers(4)
+    peers = _peers(4) | {f"{name}, one at a time": peer for name, peer in _peers(1).items()}
     ours = {
         "--jobs 4": contenders.filebell("--jobs", "4"),
         "--jobs 4 --batch 500": contenders.filebell("--jobs", "4", "--batch", "500"),

@@ -9,6 +9,7 @@ from importlib import import_module
 from bench.harness import FILEBELL, PROGRAMS, Lossy, compare, show, timed
 from tests.support.proxy import Proxy
 from tests.support.servers.base import program
+from tests.support.servers.ftp import Vsftpd
 
 SERVERS = {
     "sftp": "sftp.OpenSsh",
@@ -18,7 +19,7 @@ SERVERS = {
     "s3": "s3.Minio",
 }
 ROUND_TRIPS = {"on loopback": 0, "at 20 ms": 0.02}
-LISTING, RESTART, RCLONE = "filebell's listing", "filebell watch --once", "rclone lsf"
+LISTING, RESTART, RCLONE = "filebell's first poll", "filebell watch --once", "rclone lsf"
 
 
 def protocol(name):
@@ -92,7 +93,8 @@ def _listing(bench, server, folder, port, files):
         "-R",
         "--files-only",
         "--format",
-        "pst",
+        # Without MLSD it would spend a round trip on each file's time, so it is spared those.
+        "ps" if isinstance(server, Vsftpd) else "pst",
         "--log-level",
         "ERROR",
     ]
@@ -102,9 +104,10 @@ def _listing(bench, server, folder, port, files):
         seconds, _ = timed(argv, output, env=environment)
         if (listed := output.read_bytes().count(b"\n")) != (0 if argv is watch else files):
             raise Lossy(f"printed {listed} lines for {files} files")
-        return seconds
+        return float(timing.read_text()) if argv is listing else seconds
 
-    listing = [sys.executable, PROGRAMS / "listing.py", config]
+    timing = bench.folder() / "seconds"
+    listing = [sys.executable, PROGRAMS / "listing.py", config, timing]
     return bench.medians({LISTING: listing, RESTART: watch, RCLONE: lsf}, measure)
 
 

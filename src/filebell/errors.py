@@ -1,5 +1,7 @@
 """Errors that a user can act on. Each names its cause and, where there is one, its cure."""
 
+from collections.abc import Sequence
+
 
 class FilebellError(Exception):
     """Something went wrong that filebell cannot mend by itself."""
@@ -10,6 +12,7 @@ class FilebellError(Exception):
         super().__init__(f"{problem}. {hint}" if hint else problem)
         self.problem = problem
         self.hint = hint
+        self.messages: Sequence[str] = [str(self)]  # A line each.
 
 
 class UsageError(FilebellError, ValueError):

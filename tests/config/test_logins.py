@@ -29,10 +29,16 @@ def test_a_watch_keeps_its_url_without_the_password(given, kept, password):
 
 
 @pytest.mark.parametrize(
-    "url", ["sftp://me:se/cret@host/in", "sftp://me:secret@host:0/", "sftp:///secret"]
+    "url",
+    [
+        "sftp://me:se/cret@host/in",
+        "sftp://me:secret@host:0/",
+        "sftp:///secret",
+        "sftp://me:12/secret@host",
+    ],
 )
 def test_a_url_that_cannot_be_read_is_not_quoted(url):
-    with pytest.raises(UsageError, match="cannot be read") as refusal:
+    with pytest.raises(UsageError, match="the URL") as refusal:
         read_watch([url], {})
     assert "cret" not in str(refusal.value)
 

@@ -72,8 +72,8 @@ def test_a_bad_definition_is_a_line_for_each_error(site):
     configure(site, {"acme": {"url": "ftp://127.0.0.1", "pasword": PASSWORD, "timeout": "soon"}})
     ended = site.run("check", code=2)
     first, second = ended.stderr.splitlines()
-    assert first.startswith("filebell.yaml:5: connections.acme: unknown key 'pasword'")
-    assert second.startswith("filebell.yaml:6: connections.acme.timeout: ")
+    assert first.startswith("filebell: filebell.yaml:5: connections.acme: unknown key 'pasword'")
+    assert second.startswith("filebell: filebell.yaml:6: connections.acme.timeout: ")
     assert not ended.stdout
 
 

@@ -52,6 +52,7 @@ def test_the_helper_finds_what_a_probe_here_finds_and_its_death_is_harmless(tmp_
 
     async def compare():
         helper = Helper()
+        helper.start()
         while (looks := await helper.probe(f"{tmp_path}/", names)) is None:
             await asyncio.sleep(0.01)
         assert looks == probing.probe(f"{tmp_path}/", names)

@@ -63,7 +63,8 @@ def main() -> None:
         command = error.ctx.command_path if error.ctx else "filebell"
         code = _fail(f"{error.format_message()} See `{command} --help`.", error.exit_code)
     except FilebellError as error:
-        code = _fail(str(error), error.exit_code)
+        for message in error.messages:
+            code = _fail(message, error.exit_code)
     except click.Abort:
         code = 130
     except BrokenPipeError:

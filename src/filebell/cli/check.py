@@ -40,17 +40,11 @@ def command(sources: tuple[str, ...], offline: bool, json: bool, **options: Any)
 
     Exits 0 if all is well, 2 for a bad definition, and 1 if anything cannot be reached.
     """
-    from filebell.config.problems import BadDefinition
     from filebell.engine.loop import run
     from filebell.operations.check import check
     from filebell.operations.check_plan import find_config, plan
 
-    try:
-        config = find_config(sources, options)
-    except BadDefinition as error:
-        for message in error.messages:
-            say(message)
-        return error.exit_code
+    config = find_config(sources, options)
     targets = plan(config, sources, options)
     if config:
         say(f"{config.path}: {count(len(config.connections), 'valid connection')}")

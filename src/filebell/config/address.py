@@ -55,10 +55,19 @@ def parse_url(url: str) -> tuple[Address, str | None]:
     if not found or not 0 < int(found["port"] or 1) < 65536:
         # The URL stays out of the message: it may hold a password.
         raise UsageError(
-            f"a {url.partition(':')[0]}:// address cannot be read",
+            "the URL cannot be read",
             "Write it like sftp://user@host:22/folder, with any / in a password as %2F.",
         )
     scheme, path = found["scheme"].lower(), found["path"] or ""
+    # In sftp://me:12/34@host, what looks like a port and a path is a password.
+    if "@" in path and (found["password"] or (found["port"] and not found["user"])):
+        raise UsageError(
+            "the URL is ambiguous",
+            "Write any / in a password as %2F, or if the last @ is in a folder's name, give the"
+            " URL a user and no password.",
+        )
+    if scheme != "s3":  # People paste URLs with %20 in them. A key on S3 may really hold that.
+        path = path.replace("%20", " ")
     address = Address(
         scheme,
         unquote(found["user"]) if found["user"] else None,

@@ -1,7 +1,6 @@
 """The `connections` section of a config file."""
 
 import re
-from dataclasses import replace
 from importlib.metadata import entry_points
 from typing import Annotated, Any
 
@@ -32,8 +31,8 @@ def _url(value: Any) -> tuple[Address, str | None]:
         raise ValueError(f"not a URL; {advice}")
     try:
         address, password = parse_url(url)
-    except UsageError:
-        raise ValueError(f"the URL cannot be read; {advice}") from None
+    except UsageError as error:
+        raise ValueError(f"{error.problem}; {error.hint[0].lower()}{error.hint[1:-1]}") from None
     scheme = address.scheme
     if scheme not in _KEYS_OF and not entry_points(group="filebell.sources", name=scheme):
         raise ValueError(f"no source is installed for {scheme}://; {suggest(scheme, _KEYS_OF)}")
@@ -41,14 +40,6 @@ def _url(value: Any) -> tuple[Address, str | None]:
         raise ValueError(
             "an s3:// URL holds only a bucket and a prefix; use endpoint, access_key and secret_key"
         )
-    # In sftp://me:12/34@host, what looks like a port and a path is a password.
-    if "@" in "".join(url.split("/")[3:]) and (password or (address.port and not address.user)):
-        raise ValueError(
-            "the URL is ambiguous; write any / in a password as %2F, or if the last @ is in a "
-            "folder's name, give the URL a user and no password"
-        )
-    if scheme != "s3":  # As on the command line.
-        address = replace(address, path=address.path.replace("%20", " "))
     return address, password
 
 

@@ -43,9 +43,6 @@ class Logins:
 
     def _add(self, url: str, trusted: bool) -> str:
         address, password = parse_url(url)
-        # People paste URLs with %20 in them. A key on S3, and a {date} format, have their own %.
-        if address.scheme != "s3":
-            address = replace(address, path=address.path.replace("%20", " "))
         candidates = [*filter(None, [self._chosen]), *self._named.values()]
         named = next((other for other in candidates if _serves(other.address, address)), None)
         if self._chosen and trusted and named is not self._chosen:

@@ -18,6 +18,7 @@ from filebell.sources.base import Hints
 
 CHUNK = 4096
 _STEP = 16 * CHUNK
+_BACKLOG = 4 * CHUNK
 # A look at a folder unit lists all of it, so one is not taken for each sign of change.
 _UNIT_PAUSE = 0.2
 _BUSY = Waiting("busy", detail="an earlier version of it is being handled")
@@ -101,6 +102,8 @@ class Tracker:
         if len(due) <= CHUNK:
             await self._admit(*await self._examine(due))
             return
+        if len(due) > _BACKLOG:
+            self._root.source.expect_backlog()
         # Each chunk is probed while the one before it is recorded.
         examining = asyncio.create_task(self._examine(due[:CHUNK]))
         try:

@@ -114,6 +114,9 @@ class Source(ABC):
         """Like `stat`, with the writer and the fingerprint where the source can tell them."""
         return await self.stat(paths)
 
+    def expect_backlog(self) -> None:  # noqa: B027
+        """Many more files are about to be probed."""
+
     def same(self, version: bytes, fingerprint: bytes, probed: Entry, signs: int) -> bool:
         """Whether the file still has the content that it had at that version."""
         return version == probed.version

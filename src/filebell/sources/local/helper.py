@@ -26,7 +26,7 @@ _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serv
 
 
 class Helper:
-    """Starts when first asked, and ends when it has had nothing to do for a moment."""
+    """Ends by itself when it has had nothing to do for a moment."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
@@ -34,15 +34,24 @@ class Helper:
         self._broken = (os.cpu_count() or 1) < 2 or "python" not in Path(sys.executable).name
         self._retirement: asyncio.TimerHandle | None = None
 
+    def start(self) -> None:
+        if self._process is None and not self._broken:
+            with suppress(OSError):
+                self._greeted, self._process = False, _start()
+                self._retire_later()
+
+    def _retire_later(self) -> None:
+        self._retirement = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.close)
+
     async def probe(self, prefix: str, paths: Sequence[str]) -> list[Look] | None:
         """None if the helper cannot do it now. The caller then probes by itself."""
-        if self._broken or self._busy:
+        if self._process is None or self._busy:
             return None
         if self._retirement:
             self._retirement.cancel()
         self._busy = True
         try:
-            return await self._ask(prefix, paths)
+            return await self._ask(self._process, prefix, paths)
         except (OSError, EOFError, pickle.UnpicklingError):
             self._broken = True
             self.close()
@@ -52,12 +61,12 @@ class Helper:
             raise
         finally:
             self._busy = False
-            self._retirement = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.close)
+            self._retire_later()
 
-    async def _ask(self, prefix: str, paths: Sequence[str]) -> list[Look] | None:
-        if self._process is None:
-            self._greeted, self._process = False, _start()
-        requests, replies = self._process.stdin, self._process.stdout
+    async def _ask(
+        self, process: "subprocess.Popen[bytes]", prefix: str, paths: Sequence[str]
+    ) -> list[Look] | None:
+        requests, replies = process.stdin, process.stdout
         assert requests is not None
         assert replies is not None
         if not self._greeted:

@@ -119,6 +119,7 @@ class Notifier:
         hints, writing, now = self._hints(), self._writing, self._loop.time()
         files, folders, unpack = hints.files, self._folders, _HEADER.unpack_from
         offset = events = 0
+        last_name, last_watch, path = b"", -1, ""
         while offset < len(data):
             watch, mask, cookie, length = unpack(data, offset)
             offset += 16 + length
@@ -128,7 +129,9 @@ class Notifier:
                     hints.lost = True
                     writing.clear()
                 continue
-            path = folder + to_name(data[offset - length : offset].rstrip(b"\0"))
+            # A file's events come in a run, and its name is decoded once for all of them.
+            if (name := data[offset - length : offset]) != last_name or watch != last_watch:
+                last_name, last_watch, path = name, watch, folder + to_name(name.rstrip(b"\0"))
             if (signs := _SIGNS.get(mask)) is None or not length:
                 self._on_folder(hints, mask, cookie, path + "/" if length else path, bool(length))
                 continue

@@ -135,6 +135,10 @@ class LocalSource(Source):
                     look.writer = "open" if self._notifier.is_being_written(look) else "unknown"
         return looks
 
+    def expect_backlog(self) -> None:
+        if self.traits is DISK:
+            self._helper.start()
+
     def same(self, version: bytes, fingerprint: bytes, probed: Entry, signs: int) -> bool:
         return versions.same(version, fingerprint, probed, signs)
 
