@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from contextlib import suppress
 
 import pytest
 
@@ -147,3 +148,24 @@ def test_a_download_that_is_cut_is_never_taken_for_whole(server, proxy):
             assert file.read() == content
 
     run(work, folder.url(proxy.port), server.connection(proxy.port))
+
+
+def test_a_download_that_stalls_half_way_meets_the_deadline(server, proxy):
+    (folder := server.folder()).put("a", bytes(3_000_000))
+    passed = 0
+
+    def freeze_in_the_middle(data, upstream):
+        nonlocal passed
+        if (passed := passed + len(data)) > 1_000_000:
+            proxy.freeze()
+        return data
+
+    async def work(source, _):
+        await source.check()
+        proxy.filter = freeze_in_the_middle
+        with suppress(TimeoutError):  # FTP's data goes past the proxy, and arrives.
+            (await asyncio.to_thread(source.open, "a")).close()
+            return "ftp" in source.prefix
+        return True
+
+    assert run(work, folder.url(proxy.port), server.connection(proxy.port, timeout=3))

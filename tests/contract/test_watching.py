@@ -12,6 +12,7 @@ from itertools import pairwise
 import pytest
 
 import filebell
+from filebell.config.address import parse_url
 from tests.support.proxy import Proxy
 from tests.support.servers.base import PASSWORD
 from tests.support.site import FILEBELL, lines, sh, tree, until
@@ -308,3 +309,37 @@ def test_a_server_that_goes_away_is_no_deletion(site, server, folder, sign_in):
 def test_a_wait_ends_at_once_on_a_refused_login(site, server, folder):
     connection = configure(site, server, folder, server.wrong_login())
     assert "login" in site.run("wait", "a.csv", *connection, code=1).stderr
+
+
+def test_a_signal_ends_it_while_a_checksum_is_being_downloaded(
+    site, server, folder, proxy, sign_in
+):
+    folder.put("a", bytes(3_000_000))
+    folder.put("a.md5", hashlib.md5(bytes(3_000_000)).hexdigest().encode())
+    passed = []
+
+    def freeze_in_the_middle(data, upstream):
+        passed.append(len(data))
+        if sum(passed) > 1_000_000:
+            proxy.freeze()
+        return data
+
+    proxy.filter = freeze_in_the_middle
+    watch = site.watch(
+        *QUICK, "--checksum", "md5", *sign_in(proxy.port), source=folder.url(proxy.port)
+    )
+    until(lambda: sum(passed) > 1_000_000 or watch.lines)  # FTP's data goes past the proxy.
+    assert watch.stop() == 0
+
+
+@pytest.mark.parametrize("spelling", ["/~/", "/"])
+def test_an_archive_is_not_watched_however_it_is_spelt(site, server, folder, sign_in, spelling):
+    address = parse_url(folder.url())[0]
+    if address.scheme not in ("sftp", "ftp", "ftps") or (address.scheme, spelling) == ("sftp", "/"):
+        spelling = address.path.removesuffix(folder.name)
+    folder.put("a.csv")
+    options = "--once", *QUICK, "-r", "--move-to", f"{address.path}/done", *sign_in()
+    runs = [
+        site.json("watch", f"{address.server}{spelling}{folder.name}", *options) for _ in range(2)
+    ]
+    assert ([len(events) for events in runs], list(folder.tree())) == ([1, 0], ["done/a.csv"])

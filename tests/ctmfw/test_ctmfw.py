@@ -111,7 +111,7 @@ RULES = """\
 INTERVAL 5   # seconds
 MIN_SIZE 4Kilo
 WAIT_TIME 30
-ON_FILEWATCH "/in/my files/a#1.csv"
+ON_FILEWATCH "/in/my files/a #1.csv"
 THEN
   DO_CMD echo '#' %FILENAME%
   DO_OK
@@ -130,7 +130,7 @@ def test_a_rules_file(tmp_path, saved):
     (path := tmp_path / "rules").write_bytes(saved.encode())
     first, second = rules.load(str(path))
     wait = to_wait(first.parameters, Logins({}), NOON)
-    assert (wait.paths, wait.readiness.min_size) == (("/in/my files/a#1.csv",), 4096)
+    assert (wait.paths, wait.readiness.min_size) == (("/in/my files/a #1.csv",), 4096)
     assert (wait.interval, wait.readiness.settle, wait.timeout) == (5, 15, 1800)
     assert (first.then, first.otherwise) == (
         [("DO_CMD", "echo '#' %FILENAME%"), ("DO_OK", "")],
@@ -164,7 +164,17 @@ def test_mistakes_in_a_rules_file(text, words):
     assert words in str(error.value)
 
 
-@pytest.mark.parametrize("word", ["%FILENAME%", '"%FILENAME%"', "'%FILENAME%'", "''\"\"%filename%"])
+@pytest.mark.parametrize(
+    "word",
+    [
+        "%FILENAME%",
+        '"%FILENAME%"',
+        "'%FILENAME%'",
+        "''\"\"%filename%",
+        '"$(printf %s %FILENAME%)"',
+        '"`printf %s "%FILENAME%"`"',
+    ],
+)
 def test_a_name_stays_text_in_every_kind_of_quote(word):
     name = "/a b'\"$(echo no);*"
     script = running.as_script(f"printf '[%s]' \\\" {word}")

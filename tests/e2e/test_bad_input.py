@@ -14,6 +14,7 @@ from tests.support.site import QUICK, sh, tree
         ("'inbox/*.csv'", "does not exist", "--match"),
         ("inbox/a.csv", "is not a folder", "--match"),
         ("gopher://user:secret@host/", "gopher://", "sftp://"),
+        ("sftp:/user:secret@host/in", "does not exist", "correct the path"),
         ("inbox inbox/sub -r", "already watched", "Leave it out"),
         ("inbox ./windows.sh -- true", "not a folder", "Name the folder"),
         ("inbox true {path}", "is a command", "Put --"),

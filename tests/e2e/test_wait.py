@@ -79,6 +79,7 @@ def test_a_mount_that_vanishes_is_no_deletion(site, tmpfs):
         ("wait inbox --deleted --delete", 2, "--deleted", "Leave one out"),
         ("wait 'in*/a.csv'", 2, "wildcards", "--recursive"),
         ("wait inbox --move-to /proc/done", 2, "/proc/done", "another folder"),
+        ("wait /etc/passwd --regex x", 2, "passwd", "Leave --match and --regex out"),
         ("ctmfw", 1, "give a path", "--help"),
         ("ctmfw a.csv b.csv", 1, "'b.csv'", "Quote a path"),
         ("ctmfw a CREATE big", 1, "'big'", "5KB"),
@@ -111,7 +112,7 @@ def test_a_link_named_ctmfw(site):
 
 @pytest.mark.parametrize(
     ("otherwise", "code"),
-    [("", 7), ("DO_OK", 0), ("DO_NOTOK", 1), ("DO_NOTOK 12", 12), ("DO_EXIT 5", 5)],
+    [("", 7), ("DO_OK", 0), ("DO_NOTOK", 1), ("DO_NOTOK 12\nDO_OK", 12), ("DO_EXIT 5", 5)],
 )
 def test_a_rules_file(site, otherwise, code):
     site.write("$(touch pwned) a.csv")

@@ -277,3 +277,51 @@ def test_removing_the_whole_folder_is_a_deletion(sim):
     shutil.rmtree(sim.inbox / "job")
     sim.advance(1)
     assert found(task) == ["a.lock"]
+
+
+def test_all_on_two_polled_paths_whose_looks_are_slow(sim):
+    sim.probe_seconds = 0.7
+    for name in ("a/1", "b/1"):
+        sim.write(name)
+    task = wait(sim, "a", "b", all=True, poll=True, interval=1, settle=2)
+    sim.advance(20)
+    assert len(task.result().paths) == 2
+
+
+def test_files_that_come_after_the_timeout_do_not_put_it_off(sim):
+    task = wait(sim, "*", min_size="1MB", timeout=2, settle=1)
+    for number in range(10):
+        sim.write(str(number))
+        sim.advance(0.5)
+    timed_out(task)
+
+
+def test_a_marker_stays_for_a_file_that_a_later_wait_is_for(sim):
+    for name in ("a.csv", "b.txt", "_SUCCESS"):
+        sim.write(name)
+    for name, left in (("a.csv", ["_SUCCESS", "b.txt"]), ("b.txt", [])):
+        wait(sim, name, marker="_SUCCESS", delete=True).result()
+        assert sorted(tree(sim.inbox)) == left
+
+
+@pytest.mark.parametrize("delete", [True, False])
+def test_a_wait_that_loses_its_file_to_another_program_goes_on(sim, delete):
+    def on_step(what, *paths):
+        if what == "rename":
+            sim.on_step = lambda *_: None
+            (sim.inbox / "a.csv").unlink()
+
+    task = wait(sim, "*.csv", delete=delete, move_to=None if delete else sim.done)
+    sim.on_step = on_step
+    for name in ("a.csv", "b.csv"):
+        sim.drop(name)
+        sim.advance(1)
+    assert found(task) == ["b.csv"]
+
+
+def test_a_move_that_fails_half_way_names_what_it_has_moved(sim):
+    for name in ("a", "sub/b", "../done/sub"):
+        sim.write(name)
+    task = wait(sim, "", recursive=True, all=True, move_to=sim.done)
+    sim.advance(11)
+    assert f"{sim.done}/a" in task.exception().hint

@@ -1,6 +1,7 @@
 """The `filebell` command. Each subcommand is a module, imported only when it is used."""
 
 import os
+import re
 import sys
 from importlib import import_module
 
@@ -22,6 +23,9 @@ _COMMANDS = (
     "replay",
     "completion",
 )
+
+# A URL given where a name or a path belongs would be quoted whole.
+_URL_PASSWORD, _MASK = re.compile(r"(\w:/+[^/:@\s]*):[^/\s]*@"), r"\1:***@"
 
 
 class _Commands(click.Group):
@@ -74,5 +78,5 @@ def main() -> None:
 
 
 def _fail(message: str, code: int) -> int:
-    click.echo(f"filebell: {inert(message)}", err=True)
+    click.echo(f"filebell: {inert(_URL_PASSWORD.sub(_MASK, message))}", err=True)
     return code

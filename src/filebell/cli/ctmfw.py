@@ -38,10 +38,9 @@ def command(words: tuple[str, ...]) -> int:
 
 
 def _run(words: tuple[str, ...]) -> int:
-    from filebell.cli.waiting import run_waits, show_wait
+    from filebell.cli.waiting import print_found, run_waits, show_wait
     from filebell.config.logins import Logins
     from filebell.ctmfw.parameters import POSITIONS, read_parameters, to_wait
-    from filebell.text import inert
 
     logins, is_input = Logins({}), words and words[0].lower() == "-input"
     if not words or (words[0].startswith("-") and not (is_input and len(words) == 2)):
@@ -57,5 +56,5 @@ def _run(words: tuple[str, ...]) -> int:
         )
     wait = to_wait(read_parameters(POSITIONS, words), logins, time.time())
     found = run_waits(lambda scene: show_wait(wait, scene), logins, quiet=False)
-    click.echo("\n".join(map(inert, found.paths)))
+    print_found(found, as_json=False)
     return 0

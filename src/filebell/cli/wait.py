@@ -1,6 +1,5 @@
 """`filebell wait`."""
 
-import sys
 from typing import Any
 
 import click
@@ -55,21 +54,13 @@ def command(paths: tuple[str, ...], json: bool, quiet: bool, **options: Any) -> 
     """
     import time
 
-    from filebell.cli.waiting import run_waits, show_wait
+    from filebell.cli.waiting import print_found, run_waits, show_wait
     from filebell.config.logins import Logins
     from filebell.config.wait import read_wait
-    from filebell.text import inert, to_bytes
 
     options["default_ignore"] = not options.pop("no_default_ignore")
     logins = Logins(options)
     wait = read_wait(paths, options, logins, time.time())
     found = run_waits(lambda scene: show_wait(wait, scene), logins, quiet)
-    if json:
-        from filebell.actions.payload import as_unicode, encode
-
-        lines = [encode(as_unicode(match.to_dict())) for match in found.matches]
-    else:
-        shown = map(inert, found.paths) if sys.stdout and sys.stdout.isatty() else found.paths
-        lines = [to_bytes(path) + b"\n" for path in shown]
-    click.echo(b"".join(lines), nl=False)
+    print_found(found, json)
     return 0

@@ -2,17 +2,20 @@
 
 import asyncio
 import logging
+import os
 import signal
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from filebell.actions.outlet import Outlet
 from filebell.cli.terminal import Terminal, fill_closed_streams
 from filebell.config.logins import Logins
 from filebell.config.wait import Wait
 from filebell.engine import loop
-from filebell.errors import Interrupted
+from filebell.errors import FilebellError, Interrupted, cause
 from filebell.sources import Sources
+from filebell.text import inert, to_bytes
 from filebell.waiting.found import Found
 from filebell.waiting.waiter import Waiter
 
@@ -65,3 +68,19 @@ def run_waits(work: Callable[[Scene], Awaitable[T]], logins: Logins, quiet: bool
             scene.sources.close()
 
     return loop.run(main())
+
+
+def print_found(found: Found, as_json: bool) -> None:
+    if as_json:
+        from filebell.actions.payload import as_unicode, encode
+
+        lines = [encode(as_unicode(match.to_dict())) for match in found.matches]
+    else:
+        shown = map(inert, found.paths) if os.isatty(1) else found.paths
+        lines = [to_bytes(path) + b"\n" for path in shown]
+    try:
+        Outlet(1).write(b"".join(lines), give_up=lambda: False)
+    except OSError as error:
+        raise FilebellError(
+            f"found {found.path}, but cannot write to stdout: {cause(error)}"
+        ) from None

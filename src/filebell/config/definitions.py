@@ -69,4 +69,4 @@ class Watch:
     timezone: str | None = None
     keep_history: float = 90 * DAY
     accept_mount: bool = False
-    former_folders: tuple[str, ...] = ()  # Below a source, and written to under earlier options.
+    former_folders: tuple[str, ...] = ()  # Below a source, and written to now or earlier.

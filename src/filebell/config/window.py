@@ -26,7 +26,7 @@ def parse_moment(value: Moment) -> datetime | time:
         if found := re.fullmatch(r"([0-9]{2})([0-9]{2})|([0-9]{1,2}):([0-9]{2})", text):
             hour, minute = map(int, filter(None, found.groups()))
             return time(0 if (hour, minute) == (24, 0) else hour, minute)
-        if re.fullmatch(r"[0-9]{12}", text):
+        if re.fullmatch(r"(19|2[0-9])[0-9]{10}", text):
             return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
         if re.match(r"[0-9]{2}:", text):
             return time.fromisoformat(text)

@@ -20,7 +20,7 @@ _DEFAULTS = {
     "mode": "CREATE", "min_size": 0, "search_interval": 60, "size_interval": 10, "iterations": 3,
     "time_limit": 0, "wildcard": "N",
 }  # fmt: skip
-_USUAL_SETTLE = 10
+_LEAST_SETTLE, _USUAL_SETTLE = 2, 10
 
 Parameters = dict[str, Any]
 
@@ -106,7 +106,7 @@ def to_wait(given: Mapping[str, Any], logins: Logins, now: float) -> Wait:
         settle = values["size_interval"] * values["iterations"]
         options |= {key: values.get(key) for key in ("min_age", "max_age")}
         # The original takes an unchecked file at first sight, even while it is being written.
-        options["settle"] = min(settle, _USUAL_SETTLE) if unchecked else settle
+        options["settle"] = min(max(settle, _LEAST_SETTLE), _USUAL_SETTLE) if unchecked else settle
         options["min_size"], options["stable_polls"] = 0 if unchecked else values["min_size"], 0
     stop = values.get("stop_time")
     if isinstance(stop, int):

@@ -2,12 +2,14 @@
 
 import re
 import shlex
+from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from filebell.actions.arguments import Arguments
 from filebell.ctmfw.parameters import Parameters, read_parameters
 from filebell.errors import UsageError, cause
+from filebell.text import to_name
 
 LARGEST_FILE = 1 << 20
 FILE_NAME = re.compile("%FILENAME%", re.IGNORECASE)
@@ -51,8 +53,9 @@ class Block:
 
 def load(path: str) -> list[Block]:
     try:
-        with Path(path).open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            text = file.read(LARGEST_FILE + 1)
+        with Path(path).open("rb") as file:
+            # Decoded as names are, so that its paths are the very bytes that it holds.
+            text = to_name(file.read(LARGEST_FILE + 4).removeprefix(BOM_UTF8))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {cause(error)}", "Check the path.") from None
     if len(text) > LARGEST_FILE:
@@ -64,7 +67,7 @@ def load(path: str) -> list[Block]:
 
 def parse(text: str, path: str) -> list[Block]:
     reader = _Reader()
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         try:
             if (line := line.strip()) and not line.startswith("#"):
                 keyword, *rest = line.split(None, 1)
@@ -87,7 +90,7 @@ class _Reader:
 
     def read(self, number: int, keyword: str, rest: str) -> None:
         if keyword != "DO_CMD":  # In a command, comments are the shell's to find.
-            rest = re.sub(r"(^|\s+)#.*", "", rest)
+            rest = re.sub(r"""("[^"]*"|'[^']*')|(?:^|\s+)#.*""", lambda found: found[1] or "", rest)
         if self.open:
             self._read_in_block(self.open, keyword, rest)
         elif keyword in _GLOBALS:

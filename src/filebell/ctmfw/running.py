@@ -16,7 +16,8 @@ from filebell.waiting.found import Found
 
 DoWait = Callable[[Wait], Awaitable[Found]]
 
-_PIECES = re.compile(r"""%FILENAME%|\\.|["']""", re.IGNORECASE)
+_GRACE = 30.0
+_PIECES = re.compile(r"""%FILENAME%|\\.|\$\(|["'`()]""", re.IGNORECASE)
 # How to say "this variable, as one piece of text" inside each kind of quote.
 _VARIABLE = {"": '"${FILEBELL_PATH}"', '"': "${FILEBELL_PATH}", "'": "'\"${FILEBELL_PATH}\"'"}
 
@@ -61,7 +62,6 @@ async def _run_block(block: Block, wait: Wait, logins: Logins, do_wait: DoWait) 
 
 async def _do(steps: Sequence[Step], path: str, logins: Logins) -> int | None:
     """Returns the block's code, if a step ends it."""
-    code = None
     for action, argument in steps:
         match action:
             case "DO_CMD":
@@ -71,8 +71,8 @@ async def _do(steps: Sequence[Step], path: str, logins: Logins) -> int | None:
             case "DO_EXIT":
                 raise _Exit(argument or 0)
             case _:
-                code = 0 if action == "DO_OK" else int(argument or 1)
-    return code
+                return 0 if action == "DO_OK" else int(argument or 1)
+    return None
 
 
 async def _command(text: str, path: str, logins: Logins) -> None:
@@ -81,23 +81,34 @@ async def _command(text: str, path: str, logins: Logins) -> None:
     child = await asyncio.create_subprocess_shell(
         as_script(text), env=environment | {"FILEBELL_PATH": path}
     )
-    if code := await child.wait():
+    try:
+        code = await child.wait()
+    except asyncio.CancelledError:
+        try:
+            await asyncio.wait_for(child.wait(), _GRACE)
+        except TimeoutError:
+            child.kill()
+        raise
+    if code:
         log.warning("DO_CMD %s ended with exit %d", text, code)
 
 
 def as_script(command: str) -> str:
     """With %FILENAME% as a variable, so that a file's name stays text."""
-    quote = ""
+    # What is open at this point, innermost last. A subcommand has quotes of its own.
+    opened = [""]
 
     def replace(found: re.Match[str]) -> str:
-        nonlocal quote
-        piece = found[0]
+        piece, inner = found[0], opened[-1]
         if piece[0] == "%":
-            return _VARIABLE[quote]
-        if piece == "\\'" and quote == "'":  # A backslash escapes nothing there.
-            quote = ""
-        elif piece in "\"'" and quote in ("", piece):
-            quote = "" if quote else piece
+            return _VARIABLE.get(inner, _VARIABLE[""])
+        if inner == "'":  # Nothing is special there, not even a backslash.
+            if piece[-1] == "'":
+                opened.pop()
+        elif piece == {"$(": ")", "(": ")"}.get(inner, inner):
+            opened.pop()
+        elif piece in (("$(", "`") if inner == '"' else ("$(", "(", "`", '"', "'")):
+            opened.append(piece)
         return piece
 
     return _PIECES.sub(replace, command)

@@ -54,10 +54,10 @@ async def start(
     sources = [opener.open(path.source) for path in watch.paths]
     for source in sources:
         cleanup.callback(source.close)
-    _refuse_overlap(_views(watch, sources, home))
     # A server that has been watched before may be down for now. A mistake shows at the first start.
     tolerant = not once and _has_run_before(watch, sources, home)
     volumes = [await _check_source(source, tolerant) for source in sources]
+    _refuse_overlap(_views(watch, sources, home))
     for source, volume in zip(sources, volumes, strict=True):
         if not isinstance(volume, Unavailable):
             await _check_disposals(watch, source)
@@ -106,13 +106,18 @@ def _views(watch: Watch, sources: Sequence[Source], home: Path) -> list[Files]:
 def _with_former_folders(
     watch: Watch, before: Watch | None, sources: Sequence[Source], home: Path
 ) -> Watch:
-    """An archive that is no longer used still holds files that have been handled."""
-    former = {
-        folder
-        for source in sources
-        for folder in (own_folders(before, source, home) if before else ())
-        if source.resolve(folder).startswith(source.resolve().rstrip("/") + "/")
-    }
+    """An archive that is no longer used still holds files that have been handled.
+
+    Each is spelt as its source is, which holds also at a start when the server cannot be asked.
+    """
+    former = set()
+    for source in sources:
+        top = source.resolve().rstrip("/") + "/"
+        for definition in filter(None, (before, watch)):
+            places = (source.resolve(folder) for folder in own_folders(definition, source, home))
+            former |= {
+                source.place_of(p[len(top) :]) for p in places if p.startswith(top) and p != top
+            }
     return replace(watch, former_folders=tuple(sorted(former)))
 
 

@@ -101,7 +101,9 @@ class Inquiry:
 
     async def _judge(self, view: Files, path: str) -> Answer:
         event, report = self._last_event(path), self._report
-        if report and (waiting := report.files.get(path)):
+        waiting = report.files.get(path) if report else None
+        # The report may be half a second behind the ledger.
+        if report and waiting and not (event and event.detected / 1000 > waiting.since):
             quiet = int(max(0, min(time.time() - waiting.since, report.settle)))
             answer = waiting.words or f"unchanged for {quiet} s of {report.settle:g}"
             return (

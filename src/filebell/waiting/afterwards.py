@@ -1,15 +1,17 @@
 """Moves or deletes the files that a wait found."""
 
+import errno
 import posixpath
 import time
 
 from filebell.config import dated
 from filebell.config.wait import Wait
+from filebell.detect.companions import companion_of
 from filebell.engine.claim import Claim
 from filebell.engine.views import archive_of
 from filebell.errors import FilebellError, Unavailable, cause
 from filebell.log import log
-from filebell.model import Entry
+from filebell.model import Entry, full_path
 from filebell.sources import transfer
 from filebell.waiting.lookout import Lookout
 
@@ -21,31 +23,48 @@ async def prepare(wait: Wait, lookout: Lookout) -> None:
         await transfer.prepare_folder(lookout.source, dated.split(archive)[0], "--move-to")
 
 
-async def put_away(wait: Wait, lookout: Lookout, entries: list[Entry]) -> list[str]:
-    """Returns where each file is now, or was if it has been deleted."""
+class Taken(Exception):
+    """Another program got to the file first."""
+
+
+async def put_away(
+    wait: Wait, lookout: Lookout, entries: list[Entry], done: list[str]
+) -> list[str]:
+    """Returns where each file is now, or was if it is deleted. Adds each to `done` as it goes."""
     source, suffix = lookout.source, f"{time.time_ns() // 1000:014x}"
     archive = archive_of(wait.after, source)
     folder = archive and dated.fill(archive, int(time.time()), wait.timezone)
-    places, files = [], lookout.agenda.files
+    places = []
     try:
         for entry in entries:
             places.append(await _put_away(lookout, entry, folder, suffix))
-        gone = {entry.path for entry in entries if not await source.exists(entry.path.rstrip("/"))}
-        companions = {c for path in gone for c in lookout.examiner.companions_of(files[path])}
-        for file in (file for path, file in files.items() if path not in gone):
-            companions -= set(lookout.examiner.companions_of(file))
-        for look in await source.stat(sorted(companions)):
+            done.append(full_path(source.prefix, places[-1]))
+        for look in await source.stat(sorted(await _unneeded_companions(lookout, entries))):
             if isinstance(look, Entry) and folder:
                 await transfer.move(source, look, posixpath.join(folder, look.path), suffix, False)
             elif isinstance(look, Entry):
                 await source.remove(look)
     except (OSError, Unavailable, transfer.Changed) as error:
+        if isinstance(error, FileNotFoundError) and not done:
+            raise Taken from None
         what = f"moved to {folder}" if folder else "deleted"
+        already = f" Already {what}: {', '.join(done)}" if done else ""
         raise FilebellError(
             f"{lookout.path} came, but could not be {what}: {cause(error)}",
-            "Check the permissions, and wait again.",
+            f"Mend that, and wait again.{already}",
         ) from None
     return places
+
+
+async def _unneeded_companions(lookout: Lookout, entries: list[Entry]) -> set[str]:
+    """A later wait may be for any other file in the folder, and need the same marker."""
+    files, options = lookout.agenda.files, lookout.examiner.rules.options
+    companions = {c for entry in entries for c in lookout.examiner.companions_of(files[entry.path])}
+    templates = [template for template in (options.marker, options.checksum) if template]
+    if companions:
+        async for page in lookout.view.unmatched_too().scan():
+            companions -= {companion_of(e.path, t) for e in page.entries for t in templates}
+    return companions
 
 
 async def _put_away(lookout: Lookout, entry: Entry, folder: str | None, suffix: str) -> str:
@@ -55,7 +74,9 @@ async def _put_away(lookout: Lookout, entry: Entry, folder: str | None, suffix: 
     await claim.take()
     try:
         claimed = await claim.look()
-        if not claimed or not claim.is_version(claimed, entry.version, entry.fingerprint):
+        if claimed is None:
+            raise FileNotFoundError(errno.ENOENT, "Another program has taken it")
+        if not claim.is_version(claimed, entry.version, entry.fingerprint):
             raise transfer.Changed
         if folder is None:
             await claim.delete(claimed)

@@ -1,6 +1,7 @@
 """Waits for matches to be complete."""
 
 import math
+import os
 from itertools import islice
 
 from filebell import text
@@ -21,7 +22,8 @@ class Arrival(Lookout):
         self._changes: dict[str, tuple[bytes, float]] = {}  # The last version, and when it came.
         self._too_old: str | None = None
         self._unreadable: dict[str, str] = {}
-        self._listed_at = -math.inf
+        self._ready_since_listing = False
+        self._outlasting: set[str] | None = None
 
     def _on_news(self, paths: list[str], removed: set[str]) -> None:
         for path in paths:
@@ -30,11 +32,12 @@ class Arrival(Lookout):
 
     async def _on_listing(self, listed: set[str], unreadable: dict[str, str]) -> None:
         self._ready.clear()
-        self._unreadable, self._listed_at = unreadable, self._clock.now()
+        self._unreadable, self._ready_since_listing = unreadable, False
 
     async def _judge(self) -> None:
         while not self.holds() and (due := self.agenda.take(self._clock.now(), _CHUNK)):
             await self._examine(due)
+            self._ready_since_listing |= not self._just_listed
 
     def next_time(self) -> float:
         later = min(self._next_check, self._next_listing)
@@ -71,7 +74,7 @@ class Arrival(Lookout):
         return len(self._ready) >= self._wait.count and not self.problem
 
     async def confirm(self) -> list[Entry] | None:
-        if self._wait.all and self.is_polled and self._clock.now() > self._listed_at + 0.5:
+        if self._wait.all and self.is_polled and self._ready_since_listing:
             self._next_listing = -math.inf  # More may have come since the last poll.
             self._ring()
             return None
@@ -94,7 +97,12 @@ class Arrival(Lookout):
         patience = max(self.examiner.rules.usual_settle, _SHORTEST_PATIENCE)
         patience += self._wait.interval if self.is_polled else 0
 
+        # Files that come after the timeout do not put it off.
+        outlasting = self._outlasting = self._outlasting or set(self.agenda.files)
+
         def is_active(file: Sighting) -> bool:
+            if file.path not in outlasting:
+                return False
             reason = file.waiting.reason if file.waiting else "settling"
             settling = reason in ("settling", "polls", "verifying") and file.writer != "open"
             changed = self._changes.get(file.path, (b"", -math.inf))[1]
@@ -121,4 +129,12 @@ class Arrival(Lookout):
         if self._ready:
             wanted = len(self.agenda.files) if self._wait.all else self._wait.count
             parts.insert(0, f"{len(self._ready):,} of {text.count(wanted, 'file')} ready")
-        return "; ".join(parts) or self._too_old or f"no file matches {self.path}"
+        if parts or self._too_old:
+            return "; ".join(parts) or self._too_old or ""
+        if os.path.islink(self.path):
+            return f"{self.path} is a link, and links are not followed"
+        return (
+            f"no file matches {self.path}"
+            if self.listings
+            else f"no listing of {self.path} has ended"
+        )

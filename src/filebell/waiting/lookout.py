@@ -37,7 +37,7 @@ class Lookout(ABC):
         )
         self.problem: str | None = None
         self.listings = 0
-        self._has_answered = self._looked_last = False
+        self._has_answered = self._looked_last = self._just_listed = False
         self._aim(path)
 
     def _aim(self, path: str) -> None:
@@ -83,6 +83,7 @@ class Lookout(ABC):
             self._looked_last, self._next_listing, self._next_check = True, -math.inf, -math.inf
 
     async def turn(self) -> None:
+        self._just_listed = False
         try:
             await self._hear()  # First, since a removal counts even if its folder has gone too.
             if self._clock.now() >= self._next_check:
@@ -144,7 +145,7 @@ class Lookout(ABC):
             if file.path not in listed:
                 file.entry = None
             self.agenda.wake(file)
-        self.listings += 1
+        self.listings, self._just_listed = self.listings + 1, True
         self._next_listing = self._clock.now() + (self._wait.interval if self.is_polled else _NET)
         await self._on_listing(listed, unreadable)
 

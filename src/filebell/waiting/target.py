@@ -1,5 +1,6 @@
 """Turns one path of a wait into the folder to look in and the files to look for."""
 
+import os
 import posixpath
 from dataclasses import dataclass, replace
 
@@ -22,8 +23,10 @@ def make_target(path: str, wait: Wait, sources: Sources) -> Target:
         path = path.rstrip("/") + "/"
     folder, name = posixpath.split(path)
     selection, is_exact = wait.selection, bool(name) and not ("*" in name or "?" in name)
-    if name and not is_exact and (selection.match or selection.regex):
-        raise UsageError(f"{name} is a pattern already", "Leave --match and --regex out.")
+    if name and (selection.match or selection.regex):
+        if is_exact and not os.path.isfile(path):
+            return make_target(path + "/", wait, sources)
+        raise UsageError(f"{name} says which files already", "Leave --match and --regex out.")
     if name:
         depth = 0 if is_exact and selection.unit == "file" else selection.depth
         selection = replace(selection, match=(name,), regex=(), depth=depth)

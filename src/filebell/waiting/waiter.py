@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from contextlib import suppress
 
 from filebell import text
 from filebell.clock import Clock
@@ -17,8 +18,8 @@ from filebell.waiting.found import Found, Match
 
 # Start and stop times are on the wall clock, which may be set or may jump after a suspend.
 _CLOCK_CHECK = 1.0
-# A stop time that has passed still allows one look.
-_ONE_LOOK = 30.0
+# The seconds for a look when the stop time had passed before the wait, and when it comes.
+_FIRST_LOOK, _LAST_LOOK = 30.0, 1.0
 
 
 class Waiter:
@@ -26,7 +27,7 @@ class Waiter:
         self._wait, self._clock, self._alarm = wait, clock or Clock(), Alarm()
         kind = Deletion if wait.deleted else Arrival
         self._lookouts = [kind(p, wait, sources, self._clock, self._alarm.ring) for p in wait.paths]
-        self._timeout_at, self._started = math.inf, False
+        self._timeout_at, self._started, self._late = math.inf, False, False
 
     async def run(self) -> Found:
         """Raises `TimedOut`, saying what it last saw."""
@@ -38,7 +39,10 @@ class Waiter:
                 await asyncio.sleep(min(early + 0.001, _CLOCK_CHECK))
             self._started = True
             self._timeout_at = math.inf if wait.timeout is None else clock.now() + wait.timeout
-            return await self._finish(await self._until_found())
+            self._late = clock.wall() >= wait.window.stop
+            while True:
+                with suppress(afterwards.Taken):
+                    return await self._finish(await self._until_found())
         finally:
             for lookout in self._lookouts:
                 lookout.close()
@@ -49,7 +53,11 @@ class Waiter:
             left = self._wait.window.stop - clock.wall()
             try:  # A server that does not answer must not carry the wait past its stop.
                 async with asyncio.timeout(
-                    None if left == math.inf else left if left > 1 else _ONE_LOOK
+                    None
+                    if left == math.inf
+                    else _FIRST_LOOK
+                    if self._late
+                    else max(left, _LAST_LOOK)
                 ):
                     if found := await self._look():
                         return found
@@ -57,7 +65,7 @@ class Waiter:
                 left = 0
             unmet = [lookout for lookout in lookouts if not lookout.holds()]
             if left <= 0:
-                raise self._timed_out(f"stopped at {text.moment(self._wait.window.stop)}")
+                raise self._timed_out("stopped at the stop time")
             if clock.now() >= self._timeout_at and not all(one.is_under_way() for one in unmet):
                 raise self._timed_out(f"timed out after {text.duration(self._wait.timeout or 0)}")
             for lookout in lookouts:
@@ -82,12 +90,13 @@ class Waiter:
 
     async def _finish(self, found: list[list[Entry]]) -> Found:
         matches: dict[str, Match] = {}
+        done: list[str] = []
         for lookout, entries in zip(self._lookouts, found, strict=True):
             prefix = lookout.source.prefix
             entries = [entry for entry in entries if prefix + entry.path not in matches]
             places = [entry.path.rstrip("/") for entry in entries]
             if self._wait.after:
-                places = await afterwards.put_away(self._wait, lookout, entries)
+                places = await afterwards.put_away(self._wait, lookout, entries, done)
             for entry, place in zip(entries, places, strict=True):
                 matches[prefix + entry.path] = Match.of(entry, prefix, place)
         first, *_ = everything = tuple(matches.values())

@@ -49,6 +49,9 @@ class FtpSession(ThreadedSession):
             return self._can.home + path.removeprefix(HOME) or "/"
         return path
 
+    async def home(self) -> str:
+        return self._can.home or "/"
+
     async def check_folder(self, folder: str) -> None:
         await self.in_thread(self._browser.enter, self._absolute(folder))
 

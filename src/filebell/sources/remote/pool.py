@@ -11,7 +11,13 @@ from filebell import text
 from filebell.config.connections import Connection
 from filebell.config.secrets import reveal
 from filebell.errors import Unavailable, cause
-from filebell.sources.remote.session import LoginRefused, Refused, Session, Unreachable
+from filebell.sources.remote.session import (
+    LoginRefused,
+    Refused,
+    Session,
+    ThreadedSession,
+    Unreachable,
+)
 
 S = TypeVar("S", bound=Session)
 T = TypeVar("T")
@@ -81,7 +87,8 @@ class Pool(Generic[S]):
                     self._drop(other)
             raise
         except asyncio.CancelledError:
-            if self._kind.calls_at_once == 1:  # It is in the middle of an exchange.
+            # Its thread is in the middle of an exchange, and only closing the socket frees it.
+            if isinstance(session, ThreadedSession) and seat.calls == 1:
                 self._drop(seat)
             raise
         finally:

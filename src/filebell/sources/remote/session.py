@@ -71,6 +71,10 @@ class Session(ABC):
     def abort(self) -> None:
         """Closes it at once and without blocking, failing any call under way. Never raises."""
 
+    async def home(self) -> str:
+        """The folder that `/~` stands for, or "" if there is none or the server will not say."""
+        return ""
+
     @abstractmethod
     async def check_folder(self, folder: str) -> None:
         """Raises unless the folder is there."""

@@ -5,6 +5,7 @@ import posixpath
 import tempfile
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from concurrent import futures
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import BinaryIO, ClassVar, Generic, TypeVar
@@ -38,25 +39,29 @@ class RemoteSource(Source, Generic[S]):
         self.prefix = str(address).rstrip("/") + "/"
         self.calls_at_once = self.pool.calls_at_once
         self._base: str | None = None if self.tries_home else ""
+        self._home: str | None = None
         self._folders: set[str] = set()  # Known to exist.
         self._sizes: dict[str, int] = {}  # Of the large folders, at their last listing.
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def locate(self, path: str) -> str:
         """The path to give a session."""
-        absolute = posixpath.join(self.address.path, path).rstrip("/")
-        return ((self._base or "") if not absolute.startswith(HOME) else "") + absolute or "/"
+        return posixpath.join(self._top, path).rstrip("/") or "/"
+
+    @property
+    def _top(self) -> str:
+        return (self._base or "") + self.address.path
 
     def resolve(self, path: str = "") -> str:
         address = parse_url(path)[0] if is_url(path) else self.address
-        place = (
-            address.path if is_url(path) else posixpath.normpath(posixpath.join(address.path, path))
-        )
+        place = address.path if is_url(path) else posixpath.normpath(self.locate(path))
+        if self._home and (place + "/").startswith(HOME + "/"):
+            place = self._home.rstrip("/") + place.removeprefix(HOME) or "/"
         port = None if address.port == self.session_type.default_port else address.port
         return str(replace(address, port=port, path=place))
 
     def place_of(self, folder: str) -> str:
-        return self.address.join(folder).path
+        return replace(self.address, path=self._top).join(folder).path
 
     async def check(self) -> dict[str, str]:
         self._loop = asyncio.get_running_loop()
@@ -68,6 +73,8 @@ class RemoteSource(Source, Generic[S]):
                     raise
                 await self.pool.call(lambda session: session.check_folder(HOME + self.locate("")))
                 self._base = HOME
+            if self._home is None:
+                self._home = await self.pool.call(lambda session: session.home())
         except OSError as error:
             raise self.unavailable(error) from None
         self._base = self._base or ""
@@ -162,7 +169,11 @@ class RemoteSource(Source, Generic[S]):
         assert self._loop is not None
         file: BinaryIO = tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            asyncio.run_coroutine_threadsafe(self.download(path, file), self._loop).result()
+            download = asyncio.run_coroutine_threadsafe(self.download(path, file), self._loop)
+            while not futures.wait([download], timeout=0.2).done:
+                if self._loop.is_closed():  # Or this thread would keep the process from ending.
+                    raise ConnectionAbortedError("the watch has stopped")
+            download.result()
         except BaseException:
             file.close()
             raise
@@ -214,6 +225,9 @@ class RemoteSource(Source, Generic[S]):
 
     async def make_folder(self, folder: str) -> None:
         self._loop = asyncio.get_running_loop()
+        if self._base is None:
+            with suppress(Unavailable):  # It is then made from the top, or says why not.
+                await self.check()
         await self._make(self.locate(folder))
 
     async def _make(self, place: str) -> None:

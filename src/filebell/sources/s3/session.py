@@ -159,11 +159,18 @@ class S3Session(ThreadedSession):
     async def read(self, path: str, sink: BinaryIO) -> None:
         """One request, since one reply is of one version. botocore checks its length."""
         reply = await self.request("get_object", path)
-        with closing(reply["Body"]) as body:
-            headers = reply["ResponseMetadata"]["HTTPHeaders"]
-            if "content-length" not in headers and headers.get("transfer-encoding") != "chunked":
-                raise OSError(errno.EIO, f"{self._endpoint} sent a file without its length")
-            await self._run(lambda: shutil.copyfileobj(body, sink, 1 << 20))
+        headers = reply["ResponseMetadata"]["HTTPHeaders"]
+        has_length = "content-length" in headers or headers.get("transfer-encoding") == "chunked"
+
+        # Closing the body waits for its reader, so it must not happen on the event loop.
+        def download() -> None:
+            with closing(reply["Body"]) as body:
+                if has_length:
+                    shutil.copyfileobj(body, sink, 1 << 20)
+
+        await self._run(download)
+        if not has_length:
+            raise OSError(errno.EIO, f"{self._endpoint} sent a file without its length")
 
     async def remove(self, path: str, version: bytes) -> None:
         if not (found := await self._head(path)):

@@ -21,7 +21,7 @@ from filebell.sources.remote.session import Listing, Refused, Session
 from filebell.sources.sftp import decoding, streams
 from filebell.sources.sftp.channel import Channel, Failure, Reply
 from filebell.sources.sftp.login import sign_in
-from filebell.text import inert, to_bytes
+from filebell.text import inert, to_bytes, to_name
 
 _NO_ATTRIBUTES = bytes(4)
 _READING = struct.pack(">I", fx.FXF_READ) + _NO_ATTRIBUTES
@@ -75,6 +75,15 @@ class SftpSession(Session):
             return decoding.facts(self._channel.body(await reply, fx.FXP_ATTRS))
         except (FileNotFoundError, NotADirectoryError):
             return None
+
+    async def home(self) -> str:
+        try:
+            names = await self._channel.ask(fx.FXP_REALPATH, _wire(HOME), fx.FXP_NAME)
+        except OSError as error:
+            if isinstance(error, ConnectionError | TimeoutError):
+                raise
+            return ""
+        return to_name(names[8 : 8 + int.from_bytes(names[4:8])])
 
     async def check_folder(self, folder: str) -> None:
         found = await self._channel.ask(fx.FXP_STAT, _wire(folder), fx.FXP_ATTRS)

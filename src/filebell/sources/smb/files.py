@@ -1,0 +1,135 @@
+"""Lists, looks at, reads and writes the files of a share. Everything here blocks."""
+
+import errno
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from typing import Any, BinaryIO
+
+from smbprotocol.header import NtStatus
+
+from filebell.model import Entry, Writer
+from filebell.sources.remote.session import Listing
+from filebell.sources.smb import decoding, messages
+from filebell.sources.smb.messages import ATTRIBUTES, FILE, FOLDER, OPENED, READ, Message, create
+from filebell.sources.smb.share import Reply, Share
+
+_NO_MORE_NAMES = NtStatus.STATUS_NO_MORE_FILES, NtStatus.STATUS_NO_SUCH_FILE
+_SMALL_PIECE = 1 << 16
+_PIECES_IN_FLIGHT = 4
+
+
+def list_small(share: Share, folder: str, wants: Callable[[str], bool]) -> Listing | None:
+    """In one round trip. None if the folder is too large for that."""
+    query = messages.next_names(OPENED, _SMALL_PIECE)
+    _, *replies = share.briefly(create(folder, READ, FOLDER), query, query)
+    listing = Listing()
+    for reply in replies:
+        if reply.status in _NO_MORE_NAMES:
+            return listing
+        decoding.add_names(reply.checked(), listing, wants)
+    return None
+
+
+def list_large(share: Share, folder: str, wants: Callable[[str], bool]) -> Listing:
+    listing = Listing()
+    with share.holding(create(folder, READ, FOLDER)) as opened:
+        query = messages.next_names(decoding.handle(opened), share.piece)
+        [reply] = share.ask(query)
+        while reply.status not in _NO_MORE_NAMES:
+            names = reply.checked()
+            [request] = share.send(query)  # The server works on it while we decode.
+            decoding.add_names(names, listing, wants)
+            reply = share.answer(request)
+    return listing
+
+
+def stat(share: Share, path: str) -> Entry | None:
+    """An open for attributes alone is in nobody's way, whatever their share mode."""
+    return _look(share, create(path, ATTRIBUTES))
+
+
+def probe(share: Share, path: str) -> Entry | None:
+    writer: Writer = "closed"
+    try:
+        entry = _look(share, create(path, READ, FILE, share=messages.SHARE_ALL_BUT_WRITING))
+    except OSError as error:
+        if error.errno not in (errno.EBUSY, errno.EACCES):
+            raise
+        entry, writer = stat(share, path), "open" if error.errno == errno.EBUSY else "unknown"
+    if entry:
+        entry.writer = writer
+    return entry
+
+
+def _look(share: Share, opening: Message) -> Entry | None:
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return decoding.opened_file(share.briefly(opening)[0].body)
+    return None
+
+
+def read(share: Share, path: str, sink: BinaryIO) -> None:
+    """Under a lease, the server asks us to let go instead of refusing a sender's exclusive open."""
+    key, wanted_back = os.urandom(16), threading.Event()
+    lease = key if share.wire.supports_file_leasing else None
+    share.wire.leases[key] = wanted_back
+    try:
+        with share.holding(create(path, READ, FILE, lease=lease)) as opened:
+            handle, size = decoding.handle(opened), decoding.size(opened)
+            starts = range(0, size, share.piece)
+            reads = (messages.read(handle, at, min(share.piece, size - at)) for at in starts)
+            with closing(_pipelined(share, reads)) as pieces:
+                for request, reply in pieces:
+                    if wanted_back.is_set():
+                        raise OSError(
+                            errno.EBUSY, "another program took it over during the download"
+                        )
+                    if len(data := decoding.data_read(reply.checked())) != request.payload:
+                        raise OSError(errno.EIO, "it became shorter while it was being read")
+                    sink.write(data)
+    finally:
+        del share.wire.leases[key]
+
+
+def write(share: Share, path: str, content: BinaryIO, modified: int) -> None:
+    access = messages.WRITE | messages.SET_ATTRIBUTES
+    with share.holding(create(path, access, FILE, messages.OVERWRITTEN)) as opened:
+        handle = decoding.handle(opened)
+
+        def writes() -> Iterator[Message]:
+            offset = 0
+            while data := content.read(share.piece):
+                yield messages.write(handle, offset, data)
+                offset += len(data)
+
+        with closing(_pipelined(share, writes())) as pieces:
+            for request, reply in pieces:
+                if decoding.count_written(reply.checked()) != request.payload:
+                    raise OSError(errno.EIO, "the server stored only a part of it")
+        # The flush goes last: only there may a compound's request keep the server waiting.
+        _, flushed = share.ask(messages.set_modified(handle, modified), messages.flush(handle))
+        flushed.checked()
+
+
+def _pipelined(
+    share: Share, requests: Iterable[Message]
+) -> Generator[tuple[Message, Reply], None, None]:
+    sent: deque[tuple[Message, Any]] = deque()
+
+    def oldest() -> tuple[Message, Reply]:
+        message, request = sent.popleft()
+        return message, share.answer(request)
+
+    try:
+        for message in requests:
+            [request] = share.send(message)
+            sent.append((message, request))
+            if len(sent) >= _PIECES_IN_FLIGHT:
+                yield oldest()
+        while sent:
+            yield oldest()
+    finally:
+        while sent:  # The library keeps each reply until it is collected.
+            oldest()

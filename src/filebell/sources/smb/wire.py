@@ -1,0 +1,113 @@
+"""The library's connection, made strict about signatures and safe to share between threads."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+from uuid import uuid4
+
+from smbprotocol.connection import Connection, Request
+from smbprotocol.exceptions import SMBResponseException
+from smbprotocol.header import NtStatus, SMB2HeaderRequest
+
+from filebell.sources.smb.messages import Message
+from filebell.sources.smb.statuses import error_for
+
+_UNASKED = 2**64 - 1  # The message id of a lease break.
+
+for _library in ("smbprotocol", "spnego"):
+    # Above every level: they log tracebacks for a lost connection, and tokens when debugging.
+    logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
+
+
+@contextmanager
+def as_os_errors() -> Iterator[None]:
+    """The library passes on whatever stopped its reader, from a socket, a cipher or a parser."""
+    try:
+        yield
+    except SMBResponseException as error:
+        raise error_for(error.status) from None
+    except Exception as error:
+        if "signature" in str(error):
+            raise ConnectionError("a reply was not signed by the server") from None
+        raise ConnectionError("the connection was lost") from None
+
+
+class _LeaseBreaks(threading.Event):
+    """Stands in for the request that the library expects every message to answer."""
+
+    def __init__(self, wire: "Wire") -> None:
+        super().__init__()
+        self._leases = wire.leases
+        self.request = Request(SMB2HeaderRequest(), None, wire)
+        self.request.response_event = self
+
+    def set(self) -> None:
+        notice = self.request.response
+        if notice is not None and (broken := self._leases.get(notice["data"].get_value()[8:24])):
+            broken.set()
+
+
+class Wire(Connection):  # type: ignore[misc]
+    def __init__(self, host: str, port: int) -> None:
+        super().__init__(uuid4(), host, port, require_signing=True)
+        self.leases: dict[bytes, threading.Event] = {}  # By key. Set when the server wants it back.
+        self.outstanding_requests[_UNASKED] = _LeaseBreaks(self).request
+        self._sending = threading.RLock()
+        self._cut = False
+
+    def cut(self) -> None:
+        """Does not block, as the library's `disconnect` can. The reader closes the socket."""
+        self._cut = True
+        if self.transport and self.transport._sock:
+            with suppress(OSError):
+                self.transport._sock.shutdown(socket.SHUT_RDWR)
+
+    @property
+    def credits(self) -> int:
+        return int(self.sequence_window["high"] - self.sequence_window["low"])
+
+    def check(self) -> None:
+        with as_os_errors():
+            self._check_worker_running()
+
+    def _send(self, messages: Sequence[Any], *arguments: Any, **options: Any) -> Any:
+        """The library raises when it is short of credits, with half of a compound numbered."""
+        needed = sum(map(self._calculate_credit_charge, messages))
+        if threading.current_thread() is self._t_worker:  # Its keepalive. It must not wait.
+            return super()._send(messages, *arguments, **options)
+        with self._sending:
+            while self.credits < needed:
+                self._check_worker_running()
+                time.sleep(0.001)
+            return super()._send(messages, *arguments, **options)
+
+    def _calculate_credit_charge(self, message: Any) -> int:
+        if isinstance(message, Message) and self.supports_multi_credit:
+            return message.credits
+        return int(super()._calculate_credit_charge(message))
+
+    def verify_signature(self, header: Any, session_id: int, force: bool = False) -> None:
+        """Left to itself, the library accepts any reply that does not claim to be signed."""
+        never_signed = (
+            not self.session_table
+            or header["status"].get_value() == NtStatus.STATUS_PENDING
+            or header["message_id"].get_value() == _UNASKED
+        )
+        super().verify_signature(header, session_id, force or not never_signed)
+
+    def _process_message_thread(self) -> None:
+        with suppress(OSError):
+            self.transport._sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if self._cut:  # While it had no socket yet.
+            self.cut()
+        # On its way out it wakes all callers, and trips over those that take their request away.
+        with suppress(RuntimeError, OSError):
+            super()._process_message_thread()
+        with suppress(OSError):
+            self.transport.close()
+        for request in list(self.outstanding_requests.values()):
+            request.response_event.set()

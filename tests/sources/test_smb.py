@@ -1,0 +1,182 @@
+"""What is particular to SMB, against Samba."""
+
+import asyncio
+import errno
+import subprocess
+from contextlib import contextmanager
+from itertools import count
+
+import pytest
+import smbclient
+from smbprotocol.session import SMB2Logoff
+
+from filebell.errors import Unavailable
+from filebell.sources import Sources, transfer
+from tests.support.proxy import Proxy
+from tests.support.servers.base import PASSWORD, program
+from tests.support.servers.smb import USER, Samba
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Samba() as running:
+        yield running
+
+
+@pytest.fixture
+def folder(server):
+    return server.folder()
+
+
+def run(server, url, work, port=None, **settings):
+    async def main():
+        sources = Sources()
+        source = sources.open(url, server.connection(port, **settings))
+        try:
+            await source.check()
+            async with asyncio.timeout(60):
+                return await work(source)
+        finally:
+            source.close()
+            sources.close()
+
+    return asyncio.run(main())
+
+
+def listed(source):
+    return transfer.list_files(source, "")
+
+
+@contextmanager
+def library_client(server):
+    """The keywords for smbprotocol's own client."""
+    cache = {}
+    yield {"username": USER, "password": PASSWORD, "port": server.port, "connection_cache": cache}
+    smbclient.reset_connection_cache(connection_cache=cache)
+
+
+def test_a_listing_agrees_with_the_librarys_own(server, folder):
+    for number in range(1500):
+        folder.put(f"né {number} 😀.csv", bytes(number % 7), mtime=1.7e9 + number / 4)
+    with library_client(server) as login:
+        infos = [e.smb_info for e in smbclient.scandir(rf"\\127.0.0.1\data\{folder.name}", **login)]
+    theirs = sorted(
+        (i.file_name, i.end_of_file, round(i.last_write_time.timestamp() * 1000)) for i in infos
+    )
+    assert (
+        sorted((e.path, e.size, e.modified // 10**6) for e in run(server, folder.url(), listed))
+        == theirs
+    )
+
+
+@pytest.mark.parametrize(
+    ("mode", "share", "writer"), [("ab", "", "open"), ("ab", "rwd", "open"), ("rb", "r", "closed")]
+)
+def test_the_probe_trips_on_writers_only(server, folder, mode, share, writer):
+    folder.put("a")
+    path = rf"\\127.0.0.1\data\{folder.name}\a"
+
+    async def writers(source):
+        with (
+            library_client(server) as login,
+            smbclient.open_file(path, mode, share_access=share, **login),
+        ):
+            [during] = await source.probe(["a"])
+        [after] = await source.probe(["a"])
+        return during.writer, after.writer
+
+    assert run(server, folder.url(), writers) == (writer, "closed")
+
+
+def test_change_notify_gives_hints_also_after_a_reconnection(server, folder, tmp_path):
+    (file := tmp_path / "file").write_text("x")
+    folder.put("sub/old")
+
+    async def hear(source):
+        source.listen(lambda: None)
+        await listed(source)
+        for prefix in ("sub/before", "sub/after"):
+            # A file that comes before the request is armed is left to the next listing.
+            for number in count():
+                upload = server.upload(file, folder, f"{prefix}{number}")
+                await asyncio.to_thread(subprocess.run, upload, capture_output=True, check=True)
+                if any(path.startswith(prefix) for path in source.hints.files):
+                    break
+            proxy.cut()
+        return source.hints.lost
+
+    with Proxy(server.port) as proxy:
+        assert run(server, folder.url(proxy.port), hear, proxy.port)
+
+
+def test_a_share_that_the_server_disconnects_is_reached_again(server, folder):
+    folder.put("a")
+
+    async def work(source):
+        before = await listed(source)
+        [seat] = source.pool._seats()
+        close = [program("smbcontrol"), "-s", server.config, "all", "close-share", "data"]
+        subprocess.run(close, check=True)
+        while source.pool._seats() == [seat]:
+            assert await listed(source) == before
+        return await listed(source)
+
+    assert len(run(server, folder.url(), work)) == 1
+
+
+def test_a_session_that_the_server_has_ended_signs_in_again(server, folder):
+    folder.put("a")
+
+    async def work(source):
+        [seat] = source.pool._seats()
+        login, wire = seat.session._login, seat.session._wire
+        # A log-off that the client forgets leaves it with a session that the server does not know.
+        wire.receive(wire.send(SMB2Logoff(), sid=login.session_id))
+        return await listed(source), source.pool._seats() != [seat]
+
+    entries, is_new = run(server, folder.url(), work)
+    assert (len(entries), is_new) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("user", "domain"), [("OFFICE;sender", None), ("OFFICE%5Csender", None), ("sender", "OFFICE")]
+)
+def test_domain_accounts(server, folder, monkeypatch, user, domain):
+    url = server.url
+    monkeypatch.setattr(server, "url", lambda *place: url(*place).replace(f"{USER}@", f"{user}@"))
+    assert run(server, folder.url(), listed, domain=domain) == []
+
+
+def test_traffic_is_encrypted_also_where_the_server_would_do_without():
+    with Samba(server_smb_encrypt="if_required") as server, Proxy(server.port) as proxy:
+        (folder := server.folder()).put("a", b"payroll" * 10)
+        seen = []
+        proxy.filter = lambda data, upstream: seen.append(data) or data
+
+        async def read(source):
+            with await asyncio.to_thread(source.open, "a") as file:
+                return file.read()
+
+        assert run(server, folder.url(proxy.port), read, proxy.port) == b"payroll" * 10
+    assert b"payroll" not in b"".join(seen)
+
+
+@pytest.mark.parametrize(
+    ("options", "password", "words"),
+    [
+        ({"server_min_protocol": "SMB2_02", "server_max_protocol": "SMB2_10", "server_smb_encrypt": "off"}, PASSWORD, "SMB3"),
+        ({"map_to_guest": "bad password", "guest_ok": "yes", "server_smb_encrypt": "off"}, "wrong", "login"),
+    ],
+)  # fmt: skip
+def test_no_falling_back_to_smb2_or_to_a_guest(options, password, words):
+    with Samba(**options) as server, pytest.raises(Unavailable, match=words):
+        run(server, server.folder().url(), listed, password=password)
+
+
+def test_a_missing_share_and_a_move_to_another(server, folder):
+    with pytest.raises(Unavailable, match="no such folder"):
+        run(server, folder.url().replace("/data/", "/nonesuch/"), listed)
+    folder.put("a")
+    with pytest.raises(OSError, match="copy") as error:
+        run(server, folder.url(), lambda source: source.rename("a", "/other/a"))
+    assert error.value.errno == errno.EXDEV
