@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from filebell.actions.base import DONE, INTERRUPTED, UNSTARTED, Action, Outcome, Report, Site
+from filebell.actions.base import INTERRUPTED, UNSTARTED, Action, Outcome, Report, Site
 from filebell.actions.lot import Lot
 from filebell.actions.receipts import Receipts
 from filebell.config.definitions import Effort
@@ -38,10 +38,8 @@ class Handover(Action):
     def take(self, waiter: Callable[[], None]) -> Delivery | None:
         """Counts the last event as done and gives the next, or calls `waiter` when it is time."""
         with self._lock:
-            if lot := self._lot:
-                lot.settle(DONE)
-                if delivery := lot.take():
-                    return delivery
+            if self._lot and (delivery := self._lot.take()):
+                return delivery
             self._waiter = waiter
             if self.ended:
                 waiter()

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from filebell.actions import receipts
-from filebell.actions.base import INTERRUPTED, UNSTARTED, Outcome, Report
+from filebell.actions.base import DONE, INTERRUPTED, UNSTARTED, Outcome, Report
 from filebell.model import Delivery
 
 # Each file of a lot was checked when the lot began, so a lot must not last.
@@ -29,7 +29,11 @@ class Lot:
         proof.begin(deliveries)
 
     def take(self) -> Delivery | None:
+        """Gives the next event. One that is still under way counts as done."""
         with self._lock:
+            if len(self._outcomes) < self._taken:
+                self._receipts.mark(self._taken - 1, receipts.SUCCEEDED)
+                self._outcomes.append(DONE)
             if self._taken == self._end:
                 return None
             self._receipts.mark(self._taken, receipts.STARTED)

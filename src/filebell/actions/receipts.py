@@ -58,7 +58,10 @@ class Receipts:
         )
 
     def mark(self, place: int, progress: int) -> None:
-        self._write(place, bytes((progress,)))
+        if self._map is None:
+            self._write(place, bytes((progress,)))
+        else:
+            self._map[_BOOT_BYTES + place * _RECEIPT.size] = progress
 
     def withdraw(self, first: int, count: int) -> None:
         """These go back to the ledger, and what becomes of them next is not for this to say."""

@@ -50,20 +50,27 @@ class Watcher(_Base):
 
 
 class AsyncWatcher(_Base):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._arrival = arrival = asyncio.Event()
+        self._loops = loops = list[asyncio.AbstractEventLoop]()
+
+        def wake() -> None:  # No method: the engine must hold no reference to the iterator.
+            with suppress(RuntimeError):  # The loop has closed.
+                loops[0].call_soon_threadsafe(arrival.set)
+
+        self._wake = wake
+
     def __aiter__(self) -> Self:
         self._handover.give_back()
         return self
 
     async def __anext__(self) -> Event:
-        loop, arrival = asyncio.get_running_loop(), asyncio.Event()
-
-        def wake() -> None:
-            with suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(arrival.set)
-
-        while not (delivery := self._handover.take(wake)):
-            await arrival.wait()
-            arrival.clear()
+        if not self._loops:
+            self._loops.append(asyncio.get_running_loop())
+        while not (delivery := self._handover.take(self._wake)):
+            await self._arrival.wait()
+            self._arrival.clear()
             if self._handover.ended:
                 self._session.raise_error()
                 raise StopAsyncIteration

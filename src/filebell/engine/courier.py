@@ -16,6 +16,7 @@ from filebell.ledger.query import Transaction
 from filebell.model import Delivery
 
 _BULK = 1000
+_CATCHING_UP = 0.1
 
 
 class _Nothing(Action):
@@ -100,7 +101,7 @@ class Courier:
         lane = self._lanes[self.first_actions.get("created", NO_ACTION)]
         if lane.action.batch >= _BULK and (lane.running or lane.backlog) and not self.paused:
             with suppress(TimeoutError):
-                async with asyncio.timeout(FRESH / 5):
+                async with asyncio.timeout(_CATCHING_UP):
                     while lane.running or lane.backlog or not lane.room():
                         self._turned.clear()
                         await self._turned.wait()

@@ -8,7 +8,7 @@ from filebell.engine.comparison import Comparison, Difference
 from filebell.engine.courier import Courier
 from filebell.engine.root import Root
 from filebell.engine.shift import Shift
-from filebell.engine.tracker import CHUNK, Tracker
+from filebell.engine.tracker import BACKLOG, CHUNK, Tracker
 from filebell.engine.views import Files
 from filebell.errors import Unavailable
 from filebell.ledger import outbox, watches
@@ -170,6 +170,8 @@ class Detector:
             new.extend(found.new)
             changed.extend(found.changed)
             absent.extend(found.absent)
+            if len(new) > BACKLOG:
+                root.source.expect_backlog()
 
         async with aclosing(root.view.scan(folder)) as pages:
             async for page in pages:

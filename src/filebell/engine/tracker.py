@@ -18,7 +18,7 @@ from filebell.sources.base import Hints
 
 CHUNK = 4096
 _STEP = 16 * CHUNK
-_BACKLOG = 4 * CHUNK
+BACKLOG = 4 * CHUNK
 # A look at a folder unit lists all of it, so one is not taken for each sign of change.
 _UNIT_PAUSE = 0.2
 _BUSY = Waiting("busy", detail="an earlier version of it is being handled")
@@ -102,7 +102,7 @@ class Tracker:
         if len(due) <= CHUNK:
             await self._admit(*await self._examine(due))
             return
-        if len(due) > _BACKLOG:
+        if len(due) > BACKLOG:
             self._root.source.expect_backlog()
         # Each chunk is probed while the one before it is recorded.
         examining = asyncio.create_task(self._examine(due[:CHUNK]))
@@ -127,6 +127,10 @@ class Tracker:
         admitted = []
         if ready:
             await self._courier.catch_up()
+            if (
+                not self._root.source.why_polled
+            ):  # The kernel's silence since then renews the probe.
+                probed_at = self._clock.now()
             admitted = await self.recorder.admit(self._undisturbed(ready), probed_at)
             await asyncio.sleep(0)  # Their actions start before anything else is done.
             self._drop(admitted)

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import struct
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -188,7 +189,9 @@ class Notifier:
         if self._pause:
             self._pause.cancel()
         self._loop.remove_reader(self._inotify.fileno())
-        self._inotify.close()
+        # The kernel takes several milliseconds over this, and a wait's caller need not.
+        with suppress(RuntimeError):  # Python is exiting, and the kernel will close it.
+            threading.Thread(target=self._inotify.close, daemon=True).start()
 
 
 def _parent(folder: str) -> str:
