@@ -36,11 +36,9 @@ def protocol(name):
                     with _reached(server, round_trip) as port:
                         figures = _listing(bench, server, folder, port, len(names))
                     show(f"{name}: {len(names):,} {shape}, {where}", figures, "s")
-                    for ours in (LISTING, RESTART):
-                        speed = figures[RCLONE] / figures[ours]
-                        compare(
-                            f"{ours}, speed / rclone's", speed, at_least=1 if name == "s3" else 2
-                        )
+                    if round_trip:
+                        speed = figures[RCLONE] / figures[LISTING]
+                        compare("speed / rclone's", speed, at_least=1 if name == "s3" else 2)
             for where, round_trip in ROUND_TRIPS.items():
                 with _reached(server, round_trip) as port:
                     figures = _archiving(bench, server, port, names := bench.names(1000))

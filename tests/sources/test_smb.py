@@ -2,7 +2,9 @@
 
 import asyncio
 import errno
+import io
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
 
@@ -15,6 +17,7 @@ from filebell.sources import Sources, transfer
 from tests.support.proxy import Proxy
 from tests.support.servers.base import PASSWORD, program
 from tests.support.servers.smb import USER, Samba
+from tests.support.site import until
 
 
 @pytest.fixture(scope="module")
@@ -180,3 +183,32 @@ def test_a_missing_share_and_a_move_to_another(server, folder):
     with pytest.raises(OSError, match="copy") as error:
         run(server, folder.url(), lambda source: source.rename("a", "/other/a"))
     assert error.value.errno == errno.EXDEV
+
+
+def test_a_download_gives_way_to_a_sender_that_wants_the_file_for_itself(server, folder):
+    folder.put("a", bytes(20_000_000))
+    path = rf"\\127.0.0.1\data\{folder.name}\a"
+
+    def append():
+        with library_client(server) as login, smbclient.open_file(path, "ab", **login) as file:
+            file.write(b"more")
+
+    class SlowSink(io.BytesIO):
+        sending = None
+
+        def write(self, data):
+            self.sending = self.sending or senders.submit(append)
+            until(lambda: any(asked.is_set() for asked in self.wire.leases.values()))
+            return super().write(data)
+
+    async def download(source):
+        [seat] = source.pool._seats()
+        sink.wire = seat.session._wire
+        with pytest.raises(OSError, match="took it over"):
+            await source.download("a", sink)
+
+    with ThreadPoolExecutor() as senders:
+        sink = SlowSink()
+        run(server, folder.url(), download)
+        sink.sending.result()
+    assert folder.tree()["a"].endswith(b"more")
