@@ -147,6 +147,17 @@ class Promises(RuleBasedStateMachine):
         self.trick = [step, skip, getattr(self, how), name]
         self.sim.advance(self.sim.action_seconds + 2)
 
+    @precondition(lambda self: self.after != "keep" and self.sim.running)
+    @rule(name=names, how=st.sampled_from(["rename_in", "reopen", "crash"]))
+    def send_a_file_and_disturb_its_claim(self, name, how):
+        self.sim.fails = lambda call: False
+        self.rename_in(name)
+        if how == "crash":
+            self.fuse = ["renamed", 0]
+        else:
+            self.trick = ["rename", 0, getattr(self, how), name]
+        self.sim.advance(self.sim.action_seconds + 25)
+
     def reopen(self, name):
         """Its append is still in its buffer."""
         if name not in self.uploads and (path := self.sim.inbox / name).exists():
