@@ -28,12 +28,6 @@ def server():
         yield running
 
 
-@pytest.fixture(autouse=True)
-def _no_ssh_settings(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-
-
 @pytest.fixture
 def folder(server):
     return server.folder()

@@ -30,9 +30,7 @@ def server():
 
 
 @pytest.fixture(autouse=True)
-def ssh_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+def ssh_folder(tmp_path):
     (tmp_path / ".ssh").mkdir()
     return tmp_path / ".ssh"
 

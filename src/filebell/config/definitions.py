@@ -28,6 +28,11 @@ class Readiness:
     marker: str | None = None
     checksum: str | None = None
 
+    @property
+    def companions(self) -> list[str]:
+        """The names, as templates, of the files that vouch for the data."""
+        return [name for name in (self.marker, self.checksum) if name]
+
 
 @dataclass(frozen=True)
 class WatchedPath:

@@ -74,6 +74,13 @@ class Agenda:
         self.add(new)
         return new
 
+    def review(self, listed: set[str]) -> None:
+        """After a whole listing, which had these of the files: all get a new verdict."""
+        for file in self.files.values():
+            if file.path not in listed:
+                file.entry = None
+            self.wake(file)
+
     def wake(self, file: Sighting) -> None:
         if file.due != _QUEUED:
             file.due = _QUEUED

@@ -24,7 +24,7 @@ class Companions:
         self._books, self._checksum = books, readiness.checksum
         self._awaited: Recent[str, tuple[Entry, list[str]]] = Recent()
         self._root, self._source = root, root.source
-        self._templates = [name for name in (readiness.marker, readiness.checksum) if name]
+        self._templates = readiness.companions
         self._shared_turn = asyncio.Lock()
         # By folder: the number of the last event that its listing is known to cover, and
         # the files that need each companion.
@@ -107,21 +107,8 @@ class Companions:
 
     async def _list(self, folder: str) -> dict[str, set[str]]:
         needing: dict[str, set[str]] = {}
-        async for page in self._source.scan(folder, _OneFolder(self._root)):
+        async for page in self._source.scan(folder, transfer.TopLevel(self._root.view.selector)):
             for entry in page.entries:
                 for template in self._templates:
                     needing.setdefault(companion_of(entry.path, template), set()).add(entry.path)
         return needing
-
-
-class _OneFolder:
-    descends = False
-
-    def __init__(self, root: Root) -> None:
-        self._selector = root.view.selector
-
-    def wants(self, path: str) -> bool:
-        return self._selector.wants(path)
-
-    def enters(self, folder: str) -> bool:
-        return False

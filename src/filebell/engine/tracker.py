@@ -88,13 +88,12 @@ class Tracker:
                 file.just_probed = file.path not in root.put_away
 
     def review(self, listed: set[str]) -> None:
-        """After a whole listing, which had these of the waiting files: all get a new verdict."""
-        for file in self._agenda.files.values():
-            if file.path not in listed:
-                file.entry = None
-            elif file.waiting and file.waiting.reason == "unreadable" and self.examiner.verifier:
-                self.examiner.verifier.forget(file.path)
-            self._agenda.wake(file)
+        """After a whole listing. A checksum that could not be read is tried again."""
+        self._agenda.review(listed)
+        if verifier := self.examiner.verifier:
+            for file in self._agenda.files.values():
+                if file.path in listed and file.waiting and file.waiting.reason == "unreadable":
+                    verifier.forget(file.path)
 
     async def step(self) -> None:
         """Deals with the files that are due for a look, up to a number."""
@@ -127,9 +126,8 @@ class Tracker:
         admitted = []
         if ready:
             await self._courier.catch_up()
-            if (
-                not self._root.source.why_polled
-            ):  # The kernel's silence since then renews the probe.
+            # The kernel's silence since the probe renews it.
+            if not self._root.source.why_polled:
                 probed_at = self._clock.now()
             admitted = await self.recorder.admit(self._undisturbed(ready), probed_at)
             await asyncio.sleep(0)  # Their actions start before anything else is done.

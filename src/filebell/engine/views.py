@@ -225,7 +225,6 @@ def make_view(
     source: Source, selection: Selection, readiness: Readiness, own_folders: Sequence[str] = ()
 ) -> Files:
     """Any of `own_folders` that lie below the source are left out."""
-    companions = [name for name in (readiness.marker, readiness.checksum) if name]
     root, patterns = source.resolve().rstrip("/") + "/", []
     for folder in own_folders:
         fixed, dates = dated.split(folder)
@@ -238,4 +237,4 @@ def make_view(
             pattern = re.escape(place[len(root) :]) + dated.pattern(dates)
             patterns.append(pattern.rstrip("/") if dates else pattern[:-1])
     kind = Folders if selection.unit == "folder" else Files
-    return kind(source, selection, (companions, patterns))
+    return kind(source, selection, (readiness.companions, patterns))

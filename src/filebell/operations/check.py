@@ -11,6 +11,7 @@ from filebell.operations.check_plan import Target
 from filebell.sources import Sources
 from filebell.sources.base import Source
 from filebell.sources.remote.source import RemoteSource
+from filebell.sources.transfer import Everything, TopLevel
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,6 @@ class Finding:
     files: int | None  # At the top level of a folder that was listed.
     problem: str | None
     hint: str | None
-
-
-class _TopLevel:
-    descends = False
-
-    def wants(self, path: str) -> bool:
-        return True
-
-    def enters(self, folder: str) -> bool:
-        return False
 
 
 async def check(targets: Sequence[Target], report: Callable[[Finding], None]) -> bool:
@@ -92,5 +83,5 @@ async def _sign_in(source: Source) -> None:
 
 async def _count(source: Source) -> int:
     await source.check()
-    async with aclosing(source.scan("", _TopLevel())) as pages:
+    async with aclosing(source.scan("", TopLevel(Everything()))) as pages:
         return sum([len(page.entries) async for page in pages])

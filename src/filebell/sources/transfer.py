@@ -28,6 +28,21 @@ class Everything:
         return True
 
 
+class TopLevel:
+    """The files of one folder, and of none below it."""
+
+    descends = False
+
+    def __init__(self, files: Filter) -> None:
+        self._files = files
+
+    def wants(self, path: str) -> bool:
+        return self._files.wants(path)
+
+    def enters(self, folder: str) -> bool:
+        return False
+
+
 class Changed(Exception):
     """The original changed while it was being copied."""
 

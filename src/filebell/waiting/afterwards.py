@@ -58,9 +58,8 @@ async def put_away(
 
 async def _unneeded_companions(lookout: Lookout, entries: list[Entry]) -> set[str]:
     """A later wait may be for any other file in the folder, and need the same marker."""
-    files, options = lookout.agenda.files, lookout.examiner.rules.options
+    files, templates = lookout.agenda.files, lookout.examiner.rules.options.companions
     companions = {c for entry in entries for c in lookout.examiner.companions_of(files[entry.path])}
-    templates = [template for template in (options.marker, options.checksum) if template]
     if companions:
         async for page in lookout.view.unmatched_too().scan():
             companions -= {companion_of(e.path, t) for e in page.entries for t in templates}

@@ -18,6 +18,7 @@ class Deletion(Lookout):
         self._misses: dict[str, int] = {}
         self._removed: set[str] = set()
         self._blind = False
+        self._volume: dict[str, str] | None = None
 
     def _check_volume(self, volume: dict[str, str]) -> None:
         if (

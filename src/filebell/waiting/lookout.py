@@ -44,7 +44,6 @@ class Lookout(ABC):
         target = make_target(path, self._wait, self._sources)
         self.view, self._name, self.source = target.view, target.name, target.view.source
         self.agenda, self._listening = Agenda(), False
-        self._volume: dict[str, str] | None = None
         self._next_listing = self._next_check = -math.inf
         rules = rules_for(self._wait.readiness, self.view, polled=False)
         self.examiner = Examiner(self.view, rules, self._clock, self._on_verified)
@@ -141,10 +140,7 @@ class Lookout(ABC):
                 unreadable |= page.unreadable
         self._take_in(entries)
         listed = {entry.path for entry in entries}
-        for file in self.agenda.files.values():
-            if file.path not in listed:
-                file.entry = None
-            self.agenda.wake(file)
+        self.agenda.review(listed)
         self.listings, self._just_listed = self.listings + 1, True
         self._next_listing = self._clock.now() + (self._wait.interval if self.is_polled else _NET)
         await self._on_listing(listed, unreadable)

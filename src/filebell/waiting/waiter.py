@@ -52,13 +52,7 @@ class Waiter:
         while True:
             left = self._wait.window.stop - clock.wall()
             try:  # A server that does not answer must not carry the wait past its stop.
-                async with asyncio.timeout(
-                    None
-                    if left == math.inf
-                    else _FIRST_LOOK
-                    if self._late
-                    else max(left, _LAST_LOOK)
-                ):
+                async with asyncio.timeout(self._time_for_a_look(left)):
                     if found := await self._look():
                         return found
             except TimeoutError:
@@ -74,6 +68,11 @@ class Waiter:
             times += [self._timeout_at] if clock.now() < self._timeout_at else []
             left = self._wait.window.stop - clock.wall()
             await self._alarm.wait(min(min(times) - clock.now(), left, _CLOCK_CHECK))
+
+    def _time_for_a_look(self, left: float) -> float | None:
+        if left == math.inf:
+            return None
+        return _FIRST_LOOK if self._late else max(left, _LAST_LOOK)
 
     async def _look(self) -> list[list[Entry]] | None:
         ending = (
