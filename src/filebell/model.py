@@ -7,6 +7,8 @@ from msgspec import Struct
 Kind: TypeAlias = Literal["created", "modified", "deleted"]
 KINDS: Final[tuple[Kind, ...]] = ("created", "modified", "deleted")
 
+# Events that tell of trouble. No file is checked or moved for them.
+ALERTS: Final = ("failed", "late", "unavailable")
 Writer: TypeAlias = Literal["open", "closed", "unknown"]
 
 # filebell's own claims and unfinished copies begin with this, and never fire.
@@ -78,6 +80,8 @@ class Details(Struct, omit_defaults=True):
     companions: list[bytes] = []  # Its marker and checksum files.
     marker: bytes | None = None  # The identity of the marker that vouched for it.
     checksum: bytes | None = None  # And of its checksum file.
+    facts: dict[str, str] = {}  # What an alert is about: `error`, and more by its kind.
+    parameters: dict[str, str] = {}  # Of the run, when an action is a workflow's task.
 
 
 class Delivery(Struct, gc=False, eq=False):
@@ -104,10 +108,16 @@ class Delivery(Struct, gc=False, eq=False):
     standing: Literal["latest", "replaced", "forgotten"] = "latest"  # Against its file's record.
     due_at: float = 0.0
     note: str | None = None
+    rounds: int = 0  # How often someone has retried or replayed it.
 
     @property
     def id(self) -> str:
         return event_id(self.number, self.origin.tag)
+
+    @property
+    def has_file(self) -> bool:
+        """Whether there is a file for its actions to read."""
+        return self.kind in ("created", "modified")
 
     @property
     def place(self) -> str:

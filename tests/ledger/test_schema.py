@@ -12,6 +12,8 @@ from filebell.model import Entry
 def definitions(path):
     with closing(sqlite3.connect(path)) as connection:
         found = connection.execute("SELECT name, sql FROM sqlite_master").fetchall()
+        # An added column is spaced differently.
+        found = [(name, "".join((sql or "").split())) for name, sql in found]
         return sorted(found), connection.execute("SELECT * FROM alembic_version").fetchall()
 
 

@@ -2,17 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from posixpath import basename, splitext
 
 from filebell.errors import UsageError
 from filebell.model import Delivery
 
-FIELDS = ("path", "relpath", "name", "stem", "size", "event", "id", "watch", "local")
+FIELDS = ("path", "relpath", "name", "stem", "size", "event", "id", "watch", "local", "error")
 _LISTS = ("paths", "locals")
 
 # ${name} is the shell's own.
-_PLACEHOLDER = re.compile(rf"(?<!\$)\{{({'|'.join(FIELDS)}|paths|locals)\}}")
+_IN_BRACES = re.compile(r"(?<!\$)\{([^{}]+)\}")
 _SHELL = r"(?:a|ba|da|z|k|mk|c|tc|fi)?sh|su|runuser|flock|script"
 # For each kind of program: its options that introduce code, and how that code reads a variable.
 _INTERPRETERS = [
@@ -31,18 +31,21 @@ _TAKE_AN_OPERAND_FIRST = {"su", "runuser", "flock", "script"}
 
 
 class Arguments:
-    def __init__(self, command: Sequence[str], batch: int) -> None:
+    def __init__(self, command: Sequence[str], batch: int, more: Collection[str] = ()) -> None:
+        """`more` names the placeholders besides an event's own."""
         self._command = list(command)
-        self._filled = [bool(_PLACEHOLDER.search(argument)) for argument in command]
+        self._known = known = {*FIELDS, *_LISTS, *more}
+        self._filled = [bool(_fields(argument, known)) for argument in command]
         text = " ".join(command)
         self.takes_many = "{paths}" in command or "{locals}" in command
         # A script that is told nothing on its command line may read any of the variables.
         told_nothing = not any(self._filled) and "FILEBELL_" not in text
         self.reads_locally = told_nothing or bool(re.search(r"\{locals?\}|FILEBELL_LOCAL", text))
-        _refuse_code(command)
-        _check_batch(command, batch)
+        _refuse_code(command, known)
+        _check_batch(command, batch, known)
 
     def fill(self, values: dict[str, str], lists: dict[str, list[str]]) -> list[str]:
+        values = {field: value for field, value in values.items() if field in self._known}
         filled: list[str] = []
         for argument, has_placeholder in zip(self._command, self._filled, strict=True):
             if not has_placeholder:
@@ -50,12 +53,26 @@ class Arguments:
             elif argument in lists:
                 filled += lists[argument]
             else:
-                text = _PLACEHOLDER.sub(lambda found: values[found[1]], argument)
+                text = fill(argument, values)
                 filled.append("./" + text if text[:1] == "-" and argument[0] != "-" else text)
         return filled
 
 
-def values_of(delivery: Delivery, local: str) -> dict[str, str]:
+def fill(template: str, values: Mapping[str, str]) -> str:
+    """Other braces stay as they are, and so do any in the values."""
+    return _IN_BRACES.sub(lambda found: values.get(found[1], found[0]), template)
+
+
+def variable(field: str) -> str:
+    """The name under which a command's environment has a placeholder's value."""
+    return "FILEBELL_" + re.sub(r"\W", "_", field, flags=re.ASCII).upper()
+
+
+def _fields(argument: str, known: Collection[str]) -> list[str]:
+    return [field for field in _IN_BRACES.findall(argument) if field in known]
+
+
+def values_of(delivery: Delivery, local: str = "") -> dict[str, str]:
     relpath = delivery.relpath.rstrip("/")
     name = basename(relpath)
     return {
@@ -69,12 +86,13 @@ def values_of(delivery: Delivery, local: str) -> dict[str, str]:
         "watch": delivery.origin.watch,
         "local": local,
         "attempt": str(delivery.attempt),
-    }
+        "error": "",
+    } | (delivery.details.facts | delivery.details.parameters if delivery.details else {})
 
 
-def _check_batch(command: Sequence[str], batch: int) -> None:
+def _check_batch(command: Sequence[str], batch: int, known: Collection[str]) -> None:
     for argument in command:
-        for field in _PLACEHOLDER.findall(argument):
+        for field in _fields(argument, known):
             if field in _LISTS and argument != f"{{{field}}}":
                 raise UsageError(
                     f"{{{field}}} is inside {argument!r}", "Give it as a whole argument."
@@ -87,18 +105,20 @@ def _check_batch(command: Sequence[str], batch: int) -> None:
         raise UsageError("with --batch, the command would not get its files", "Add {paths} to it.")
 
 
-def _refuse_code(command: Sequence[str]) -> None:
-    if found := _PLACEHOLDER.search(command[0]):
+def _refuse_code(command: Sequence[str], known: Collection[str]) -> None:
+    for field in _fields(command[0], known):
         raise UsageError(
-            f"{found[0]} is in the name of the program, {command[0]!r}",
+            f"{{{field}}} is in the name of the program, {command[0]!r}",
             "Give the program and each argument as separate words, like: -- ./load.py {path}",
         )
     for script, spelling in _scripts(command):
-        if found := _PLACEHOLDER.search(script):
-            hint = f"Write {spelling.format(found[1].upper())} instead."
-            if found[1] in _LISTS:
-                hint = f"""Pass them after it instead: sh -c 'load "$@"' sh {found[0]}"""
-            raise UsageError(f"{found[0]} inside script text would run a file's name as code", hint)
+        for field in _fields(script, known):
+            hint = f"Write {spelling.format(variable(field).removeprefix('FILEBELL_'))} instead."
+            if field in _LISTS:
+                hint = f"""Pass them after it instead: sh -c 'load "$@"' sh {{{field}}}"""
+            raise UsageError(
+                f"{{{field}}} inside script text would run a file's name as code", hint
+            )
 
 
 def _scripts(command: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from filebell.actions.gate import Gate
 from filebell.config.definitions import Effort
-from filebell.model import KINDS, Delivery
+from filebell.model import ALERTS, KINDS, Delivery
 from filebell.sources import Sources
 from filebell.sources.base import Source
 
@@ -25,6 +26,7 @@ class Outcome:
     result: Literal["done", "failed", "outage", "interrupted", "unstarted"]
     problem: str = ""
     output: str = ""
+    retry_after: float = 0.0  # The pause that the receiver asked for.
 
 
 DONE = Outcome("done")
@@ -49,11 +51,12 @@ class Site:
 class Action(ABC):
     """`key` names the action in the ledger, and must stay the same from run to run."""
 
-    kinds: Sequence[str] = KINDS  # The events that it makes sense for.
+    kinds: Sequence[str] = (*KINDS, *ALERTS)  # The events that it makes sense for.
 
     def __init__(self, key: str, effort: Effort, default_batch: int = 1) -> None:
         self.key, self.effort = key, effort
         self.batch = effort.batch or default_batch
+        self.gate = Gate()  # Actions with one receiver share theirs.
 
     async def check(self, sources: Sources, first_start: bool) -> None:  # noqa: B027
         """Raises `UsageError` at the start if the action could not work."""
@@ -64,6 +67,10 @@ class Action(ABC):
     def room(self) -> int:
         """How many events one run can take now."""
         return self.batch
+
+    async def is_under_way(self, delivery: Delivery) -> bool:
+        """Whether work that outlives filebell has begun, and so goes on whatever the file did."""
+        return False
 
     @abstractmethod
     async def run(self, deliveries: Sequence[Delivery], report: Report) -> None:

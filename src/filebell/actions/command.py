@@ -6,10 +6,11 @@ import signal
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from filebell import text
 from filebell.actions import lot
-from filebell.actions.arguments import FIELDS, Arguments, values_of
+from filebell.actions.arguments import FIELDS, Arguments, values_of, variable
 from filebell.actions.base import DONE, UNSTARTED, Action, Outcome, Report, Site
 from filebell.actions.lot import Lot
 from filebell.actions.originals import downloaded
@@ -17,20 +18,43 @@ from filebell.actions.outlet import Outlet
 from filebell.actions.program import find_program
 from filebell.actions.receipts import Receipts
 from filebell.actions.slot import Job, Slot
+from filebell.actions.supplies import Supplies, Use
+from filebell.config.actions import ActionDefinition, Run
 from filebell.config.definitions import Effort
 from filebell.errors import cause
 from filebell.model import Delivery
 from filebell.sources.transfer import Changed, Unreadable
 from filebell.text import to_bytes
 
-_VARIABLES = {field: f"FILEBELL_{field.upper()}=".encode() for field in (*FIELDS, "attempt")}
+
+@lru_cache(maxsize=1024)
+def _variable(field: str) -> bytes:
+    return f"{variable(field)}=".encode()
+
+
 _WITHHELD = (
-    *(b"FILEBELL_TOKEN=", b"FILEBELL_STORE="),
-    *(b"FILEBELL_IDS=", b"FILEBELL_ATTEMPTS=", *_VARIABLES.values()),
+    *map(_variable, ("token", "store", "key")),
+    *map(_variable, (*FIELDS, "attempt", "ids", "attempts")),
 )
 # Linux takes 128 KB in one variable, and the ids of a batch go in one.
 _MOST_FILES = 6000
 _LARGEST_LOT = 64
+# A slot is a thread and seven descriptors, which a thousand quiet watches should not keep.
+_IDLE_SECONDS = 30.0
+
+
+def make(definition: ActionDefinition, supplies: Supplies, use: Use) -> Action:
+    assert isinstance(definition.settings, Run)
+    return Command(
+        definition.name,
+        definition.effort,
+        definition.settings.command,
+        supplies.stdout,
+        supplies.stderr,
+        supplies.secret_variables,
+        definition.folder,
+        use.parameters,
+    )
 
 
 class Command(Action):
@@ -42,19 +66,21 @@ class Command(Action):
         stdout: Outlet,
         stderr: Outlet,
         secret_variables: Collection[str],
+        folder: str | None = None,
+        parameters: Collection[str] = (),
     ) -> None:
         super().__init__(key, effort)
-        self._arguments = Arguments(command, self.batch)
-        self._program = to_bytes(find_program(command[0]))
-        self._outlets = stdout, stderr
-        withheld = (*_WITHHELD, *(to_bytes(name) + b"=" for name in secret_variables))
-        inherited = map(b"=".join, os.environb.items())
-        self._environment = [line for line in inherited if not line.startswith(withheld)]
+        self._arguments = Arguments(command, self.batch, parameters)
+        self._program = to_bytes(find_program(command[0], folder))
+        self._outlets, self._folder = (stdout, stderr), folder
+        self._secret_variables, self._parameters = secret_variables, parameters
         self._argument_bytes = os.sysconf("SC_ARG_MAX") // 2
         self._slots: list[Slot] = []
         self._free: list[Slot] = []
         self._receipts: dict[Slot, Receipts] = {}
         self._lot_size, self._stopping = 1, False
+        self._last_run = 0.0
+        self._tidying: asyncio.TimerHandle | None = None
 
     async def open(self, site: Site) -> None:
         await super().open(site)
@@ -65,12 +91,8 @@ class Command(Action):
         return min(self.batch, _MOST_FILES) if self.batch > 1 else self._lot_size
 
     async def run(self, deliveries: Sequence[Delivery], report: Report) -> None:
-        if not self._free:
-            self._slots.append(
-                Slot(*self._outlets, str(self.site.commands_lock), self._environment)
-            )
-            self._free.append(self._slots[-1])
-        slot, started = self._free.pop(), time.monotonic()
+        slot = self._free.pop() if self._free else self._new_slot()
+        self._last_run = started = time.monotonic()
         try:
             if self.batch == 1 and len(deliveries) > 1 and (proof := self._receipts_of(slot)):
                 ran = await self._run_lot(slot, Lot(deliveries, proof), proof, report)
@@ -84,6 +106,26 @@ class Command(Action):
         self._lot_size = max(
             1, min(fitting, 4 * self._lot_size, 1 if self._downloads else _LARGEST_LOT)
         )
+
+    def _new_slot(self) -> Slot:
+        secrets = (to_bytes(name) + b"=" for name in self._secret_variables)
+        withheld = (*_WITHHELD, *map(_variable, self._parameters), *secrets)
+        inherited = map(b"=".join, os.environb.items())
+        environment = [line for line in inherited if not line.startswith(withheld)]
+        slot = Slot(*self._outlets, str(self.site.commands_lock), environment, self._folder)
+        self._slots.append(slot)
+        if not self._tidying:
+            self._tidy()
+        return slot
+
+    def _tidy(self) -> None:
+        if (
+            len(self._free) == len(self._slots)
+            and time.monotonic() - self._last_run > _IDLE_SECONDS
+        ):
+            self.close()
+        else:
+            self._tidying = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._tidy)
 
     async def _run_once(self, slot: Slot, deliveries: Sequence[Delivery]) -> Outcome:
         if not self._downloads:
@@ -103,7 +145,7 @@ class Command(Action):
     def _receipts_of(self, slot: Slot) -> Receipts | None:
         if slot not in self._receipts:
             with suppress(OSError):  # With no room for them, each command gets its own commit.
-                path = self.site.receipts / f"{id(slot):x}"
+                path = self.site.receipts / f"{id(self):x}-{self._slots.index(slot)}"
                 self._receipts[slot] = Receipts(path, _LARGEST_LOT, durable=True)
         return self._receipts.get(slot)
 
@@ -139,11 +181,11 @@ class Command(Action):
         self, slot: Slot, deliveries: Sequence[Delivery], copies: list[str] | None = None
     ) -> Outcome:
         paths = [delivery.path for delivery in deliveries]
-        copies = copies or [path if path[0] == "/" else "" for path in paths]
+        copies = copies or [path if path[:1] == "/" else "" for path in paths]
         values = values_of(deliveries[0], local=copies[0])
         if self.batch > 1:
             values = {"watch": values["watch"]}
-        variables = [_VARIABLES[field] + to_bytes(value) for field, value in values.items()]
+        variables = [_variable(field) + to_bytes(value) for field, value in values.items()]
         if self._arguments.takes_many:
             variables.append(b"FILEBELL_IDS=" + " ".join(d.id for d in deliveries).encode())
             variables.append(
@@ -172,3 +214,6 @@ class Command(Action):
             slot.close()
         for proof in self._receipts.values():
             proof.close()
+        if self._tidying:
+            self._tidying.cancel()
+        self._slots, self._free, self._receipts, self._tidying = [], [], {}, None

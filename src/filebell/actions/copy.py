@@ -5,22 +5,41 @@ from collections.abc import Sequence
 
 from filebell.actions.base import DONE, UNSTARTED, Action, Outcome, Report
 from filebell.actions.originals import Originals
-from filebell.config import dated
+from filebell.actions.supplies import Supplies, Use
+from filebell.config import actions, dated
+from filebell.config.connections import Connection
 from filebell.config.definitions import Effort
 from filebell.errors import Unavailable, cause
 from filebell.model import Delivery
 from filebell.sources import Sources, transfer
 
 
+def make(definition: actions.ActionDefinition, supplies: Supplies, use: Use) -> Action:
+    settings = definition.settings
+    assert isinstance(settings, actions.Copy)
+    # Its gate is not shared: an outage may be of this watch's source.
+    return Copy(
+        definition.name, definition.effort, settings.folder, use.timezone, settings.connection
+    )
+
+
 class Copy(Action):
     kinds = ("created", "modified")
 
-    def __init__(self, key: str, effort: Effort, folder: str, timezone: str | None) -> None:
+    def __init__(
+        self,
+        key: str,
+        effort: Effort,
+        folder: str,
+        timezone: str | None,
+        connection: Connection | None = None,
+    ) -> None:
         super().__init__(key, Effort(jobs=effort.jobs, retries=effort.retries))
         (self._folder, self._dated), self._timezone = dated.split(folder), timezone
+        self._connection = connection
 
     async def check(self, sources: Sources, first_start: bool) -> None:
-        self._destination = sources.open(self._folder)
+        self._destination = sources.open(self._folder, self._connection)
         if first_start or self._destination.traits.is_local:
             await transfer.prepare_folder(self._destination, "", "--copy-to")
 

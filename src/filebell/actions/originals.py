@@ -66,7 +66,7 @@ async def downloaded(site: Site, deliveries: Sequence[Delivery]) -> AsyncIterato
 async def _download(source: Source, delivery: Delivery, folder: Path) -> str:
     if source.traits.is_local:
         return delivery.path
-    if delivery.kind == "deleted":
+    if not delivery.has_file:
         return ""
     originals = Originals(source, delivery)
     await originals.find()

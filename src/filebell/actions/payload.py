@@ -85,6 +85,10 @@ def to_dict(event: Described) -> dict[str, Any]:
             )
             for path, relpath, size, modified in members(event)
         ]
+    if details := event.details:
+        fields |= details.facts
+        if details.parameters:
+            fields["parameters"] = {k: valid_unicode(v) for k, v in details.parameters.items()}
     return fields
 
 
@@ -111,7 +115,7 @@ def encode_lines(deliveries: Sequence[Delivery]) -> bytes:
         line = _line(
             delivery, iso_time(delivery.detected), iso_time(delivery.modified // 1_000_000)
         )
-        plain = line.path.isprintable() and delivery.relpath[-1] != "/"
+        plain = line.path.isprintable() and not delivery.details
         lines.append(line if plain else msgspec.Raw(encode(to_dict(delivery))[:-1]))
     return _encoder.encode_lines(lines)
 

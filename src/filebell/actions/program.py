@@ -7,7 +7,12 @@ import shutil
 from filebell.errors import UsageError
 
 
-def find_program(name: str) -> str:
+def find_program(name: str, folder: str | None = None) -> str:
+    if folder and ("/" in name or not shutil.which(name)):
+        beside = os.path.normpath(os.path.join(folder, os.path.expanduser(name)))
+        if "/" not in name and os.path.isfile(beside):
+            raise UsageError(f"the command {name} is not on the PATH", f"Write ./{name}")
+        name = beside if "/" in name else name
     program = shutil.which(name)
     if program is None:
         raise _not_found(name)

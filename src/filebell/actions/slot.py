@@ -45,7 +45,14 @@ class Slot:
     Its two pipes serve one child after another, which is much cheaper than new ones for each.
     """
 
-    def __init__(self, stdout: Outlet, stderr: Outlet, lock: str, environment: list[bytes]) -> None:
+    def __init__(
+        self,
+        stdout: Outlet,
+        stderr: Outlet,
+        lock: str,
+        environment: list[bytes],
+        folder: str | None,
+    ) -> None:
         self._lock_path, self._lock = lock, _open_lock(lock)
         self._loop = asyncio.get_running_loop()
         self._orders: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None]
@@ -56,7 +63,7 @@ class Slot:
         (out, self._stdout), (err, self._stderr) = os.pipe(), os.pipe()
         self._outlets = {out: stdout, err: stderr}
         streams = {0: self._nothing, 1: self._stdout, 2: self._stderr, _LOCK_DESCRIPTOR: self._lock}
-        self._spawner = Spawner(environment, streams)
+        self._spawner = Spawner(environment, streams, folder)
         self._poll = select.poll()
         for pipe in self._outlets:
             self._poll.register(pipe, select.POLLIN)

@@ -14,20 +14,23 @@ _libc = ctypes.CDLL(None)
 _OPAQUE_BYTES = 1024  # More than any C library's attributes, actions or signal set.
 _SETSIGDEF = 0x04
 _SETSID = 0x400 if sys.platform == "darwin" else 0x80
-_MOST_OWN_VARIABLES = 32
+_OWN_VARIABLES = 32  # Room for more is made when it is needed.
 
 
 class Spawner:
-    def __init__(self, environment: Sequence[bytes], descriptors: Mapping[int, int]) -> None:
+    def __init__(
+        self, environment: Sequence[bytes], descriptors: Mapping[int, int], folder: str | None
+    ) -> None:
         """`descriptors` has ours by the number that each gets in the child."""
-        self._shared = len(environment)
-        self._environment = (ctypes.c_char_p * (self._shared + _MOST_OWN_VARIABLES))(*environment)
+        self._shared, self._environment = len(environment), _array(environment, _OWN_VARIABLES)
         self._actions, self._attributes, signals = (
             (ctypes.c_long * (_OPAQUE_BYTES // 8))() for _ in range(3)
         )
         _check(_libc.posix_spawn_file_actions_init(self._actions))
         for theirs, ours in descriptors.items():
             _check(_libc.posix_spawn_file_actions_adddup2(self._actions, ours, theirs))
+        if folder:
+            _check(_libc.posix_spawn_file_actions_addchdir_np(self._actions, os.fsencode(folder)))
         _check(_libc.posix_spawnattr_init(self._attributes))
         # Python ignores these two, and an ignored signal stays so in a child.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -37,8 +40,10 @@ class Spawner:
         _check(_libc.posix_spawnattr_setflags(self._attributes, _SETSIGDEF | _SETSID))
 
     def spawn(self, program: bytes, argv: Sequence[bytes], variables: Sequence[bytes]) -> int:
+        if self._shared + len(variables) >= len(self._environment):
+            self._environment = _array(self._environment[: self._shared], len(variables) + 1)
         self._environment[self._shared : self._shared + len(variables) + 1] = [*variables, None]
-        pid, words = ctypes.c_int(), (ctypes.c_char_p * (len(argv) + 1))(*argv)
+        pid, words = ctypes.c_int(), _array(argv, 1)
         prepared = self._actions, self._attributes
         _check(_libc.posix_spawn(ctypes.byref(pid), program, *prepared, words, self._environment))
         return pid.value
@@ -46,6 +51,10 @@ class Spawner:
     def close(self) -> None:
         _libc.posix_spawn_file_actions_destroy(self._actions)
         _libc.posix_spawnattr_destroy(self._attributes)
+
+
+def _array(words: Sequence[bytes | None], spare: int) -> "ctypes.Array[ctypes.c_char_p]":
+    return (ctypes.c_char_p * (len(words) + spare))(*words)
 
 
 def _check(number: int) -> None:

@@ -119,7 +119,9 @@ _COUNT_DONE = Query(
     .where(events.c.state == DONE)
     .group_by(events.c.watch_id)
 )
-_again = update(events).values(state=DUE, action="", failures=0, due_at=0, note=None)
+_again = update(events).values(
+    state=DUE, action="", failures=0, due_at=0, note=None, rounds=events.c.rounds + 1
+)
 _RETRY = Query(_again.where(_this_event, events.c.state.in_([FAILED, DUE])), "id")
 _HURRY_ALL = Query(
     update(events).where(is_open(DUE), events.c.failures > 0).values(due_at=0), "watch"

@@ -58,7 +58,7 @@ _DUE = Query(
     select(
         *events.c["id", "root_id", "path", "kind", "version", "fingerprint", "size", "modified"],
         *events.c["detected", "stays_until", "attempt", "details", "location", "succeeded"],
-        *events.c["failures", "replayed"],
+        *events.c["failures", "replayed", "rounds"],
         files.c.event_id,
         files.c.root_id,
     )
@@ -194,7 +194,8 @@ def due(
 
 def _delivery(row: Row, queue: Queue, origins: Mapping[int, Origin]) -> Delivery:
     number, root_id, path, kind, version, fingerprint, size, modified, detected = row[:9]
-    stays_until, attempt, details, location, succeeded, failures, replayed, latest, known = row[9:]
+    stays_until, attempt, details, location, succeeded, failures, replayed, rounds = row[9:17]
+    latest, known = row[17:]
     return Delivery(
         *(number, origins[root_id], to_name(path), kind, version, fingerprint, size, modified),
         *(detected, stays_until, queue.state, queue.action, attempt, read_details(details)),
@@ -202,6 +203,7 @@ def _delivery(row: Row, queue: Queue, origins: Mapping[int, Origin]) -> Delivery
         succeeded=succeeded,
         failures=failures,
         replayed=bool(replayed),
+        rounds=rounds,
         standing="latest" if latest == number else "replaced" if known else "forgotten",
     )
 

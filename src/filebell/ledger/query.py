@@ -4,6 +4,7 @@ Running them through Core would double the cost of each file.
 """
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any
@@ -52,8 +53,14 @@ class Query:
 
 
 class Transaction:
+    is_shared = False  # Whether processes on other machines may use this ledger.
+
     def __init__(self, connection: sqlite3.Connection, dialect: Dialect) -> None:
         self._cursor, self._dialect = connection.cursor(), dialect
+
+    def now(self) -> float:
+        """The time on the database's clock."""
+        return time.time()
 
     def run(self, query: Query, *values: Any) -> int:
         """Returns how many rows it changed."""

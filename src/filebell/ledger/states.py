@@ -4,7 +4,6 @@ from typing import Final
 
 DUE: Final = "due"
 RUNNING: Final = "running"
-HANDED_OFF: Final = "handed_off"  # A workflow has it, and a restart must not start it again.
 MOVING: Final = "moving"  # Its actions succeeded, and its file is to be moved or deleted.
 PARKING: Final = "parking"  # It failed, and its file is to be moved to the folder for failures.
 FAILED: Final = "failed"
@@ -14,8 +13,7 @@ GONE: Final = "gone"  # Its file went away before it succeeded.
 
 NEXT: Final = {
     DUE: {RUNNING, SUPERSEDED, GONE},
-    RUNNING: {DUE, HANDED_OFF, MOVING, PARKING, FAILED, DONE, SUPERSEDED, GONE},
-    HANDED_OFF: {DUE, MOVING, PARKING, FAILED, DONE},
+    RUNNING: {DUE, MOVING, PARKING, FAILED, DONE, SUPERSEDED, GONE},
     MOVING: {MOVING, DONE},
     PARKING: {PARKING, FAILED, SUPERSEDED},
     FAILED: {DUE, SUPERSEDED, GONE},

@@ -18,7 +18,7 @@ from sqlalchemy import (
     true,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 # SQLite makes a key the row id only if its type is spelt INTEGER.
@@ -42,6 +42,9 @@ watches = Table(
     Column("nudges", BigInteger, nullable=False, server_default="0"),  # Counts outside changes.
     Column("definition", Text),
     Column("report", Text),  # What its owner last published.
+    Column("node_id", Text),  # Its owner.
+    Column("scans", BigInteger, nullable=False, server_default="0"),  # Counts those asked for.
+    Column("problem", Text),  # Why the service could not start it, or keep it running.
 )
 
 roots = Table(
@@ -103,15 +106,17 @@ events = Table(
     Column("note", Text),
     Column("finished", Double),
     Column("past", Boolean, nullable=False, server_default=false()),  # Its record has moved on.
+    Column("rounds", Integer, nullable=False, server_default="0"),  # Retries by hand, and replays.
+    Index("events_by_watch", "watch_id", "id"),
 )
 
 
 def _index_where(name: str, columns: str, where: ColumnElement[bool], unique: bool = False) -> None:
     chosen = events.c[tuple(columns.split())]
-    Index(name, *chosen, unique=unique, sqlite_where=where)
+    Index(name, *chosen, unique=unique, sqlite_where=where, postgresql_where=where)
 
 
-# All are partial, so that recording a new file writes to one index in the order of its name.
+# These are partial, so that recording a new file writes to one index in the order of its name.
 _index_where("events_open", "watch_id state action due_at id", events.c.finished.is_(None))
 _index_where("events_past", "path root_id", events.c.past == true())
 _index_where("events_in_turn", "follows", events.c.follows.is_not(None), unique=True)

@@ -71,7 +71,7 @@ def _status(tx: Transaction, home: Path, watch: StoredWatch, done: int, last: in
         problems.append("waiting for a command of the last run to end")
     failed = counts[states.FAILED] + counts[states.PARKING]
     problems += _event_problems(tx, watch, running, failed)
-    active = counts[states.RUNNING] + counts[states.HANDED_OFF]
+    active = counts[states.RUNNING]
     scans = [root.last_listing for root in report.roots if root.last_listing]
     return Status(
         watch.name,

@@ -27,8 +27,6 @@ def tell(event: PastEvent, running: bool, lines: int = 3) -> str:
             return f"handled, and yet to be put away{': ' + event.note if event.note else when}"
         case states.RUNNING:
             return f"being handled now (attempt {event.attempt})"
-        case states.HANDED_OFF:
-            return "handed to a workflow"
         case states.DUE if event.note:
             return f"held back, because {event.note}"
         case states.DUE if event.due_at and event.attempts and event.attempts[-1].problem:

@@ -1,6 +1,6 @@
 """Places that hold files. Other packages add theirs under the entry point `filebell.sources`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,14 @@ class Sources:
     def __init__(self, connection_for: Callable[[Address], Connection] | None = None) -> None:
         self._connection_for = connection_for or (lambda address: Connection(address=address))
         self._pools: Pools | None = None
+        self._lender = self
+
+    def through(self, connections: Sequence[Connection]) -> "Sources":
+        """Opens each URL with the connection that is for its server, sharing these sessions."""
+        by_server = {connection.address.server: connection for connection in connections}
+        borrower = Sources(lambda url: by_server.get(url.server) or self._connection_for(url))
+        borrower._lender = self._lender
+        return borrower
 
     def open(self, location: str, connection: Connection | None = None) -> Source:
         """Does not connect yet."""
@@ -36,9 +44,9 @@ class Sources:
         from filebell.sources.remote.pool import Pools
 
         address, _ = parse_url(location)
-        self._pools = self._pools or Pools()
+        pools = self._lender._pools = self._lender._pools or Pools()
         kind = source_type(address.scheme)
-        source: Source = kind(address, connection or self._connection_for(address), self._pools)
+        source: Source = kind(address, connection or self._connection_for(address), pools)
         return source
 
     def close(self) -> None:

@@ -1,0 +1,42 @@
+"""Keeps a receiver that is down from being hammered, however many events wait for it."""
+
+from collections.abc import Callable
+
+LONGEST_PAUSE = 60.0
+
+
+class Gate:
+    """After an outage nothing passes for a while, and then one event goes to find out."""
+
+    def __init__(self) -> None:
+        self.opens_at = 0.0
+        self.scout_is_out = False
+        self.wakers: set[Callable[[], None]] = set()
+        self._outages = 0
+
+    @property
+    def is_open(self) -> bool:
+        return not self._outages
+
+    def lets_a_scout_pass(self, now: float) -> bool:
+        return not self.scout_is_out and now >= self.opens_at
+
+    def shut(self, now: float, at_least: float) -> None:
+        if now >= self.opens_at:  # Those that were already under way tell of the same outage.
+            self.opens_at = now + min(LONGEST_PAUSE, 2.0 ** min(self._outages, 10))
+            self._outages += 1
+        self.opens_at = max(self.opens_at, now + at_least)
+
+    def hurry(self) -> None:
+        """Someone has asked for a retry, so the next scout goes at once."""
+        self.opens_at = 0.0
+
+    def open(self, now: float) -> None:
+        """The receiver has answered. A pause that began meanwhile is still kept."""
+        if self._outages and now >= self.opens_at:
+            self._outages = 0
+            self.wake()
+
+    def wake(self) -> None:
+        for wake in self.wakers:
+            wake()
