@@ -146,6 +146,42 @@ def test_what_is_written_is_read_back(run, folder, size):
     assert folder.tree() == {"new/deeper/a": content}
 
 
+async def streamed(source, file, *span):
+    return b"".join([block async for block in source.read(file, *span)])
+
+
+def test_any_range_of_a_file_is_streamed(run, folder):
+    chance, size = random.Random(1), 2_500_000
+    folder.put("a", content := chance.randbytes(size))
+    folder.put("empty", b"")
+    spans = [(0, size), (0, 1), (0, 0), (size - 1, 1), (size, 1), (size + 9, 1), (7, 2 * size)]
+    spans += [(chance.randrange(size), chance.randrange(size)) for _ in range(4)]
+
+    async def read_ranges(source):
+        file, empty = await source.stat(["a", "empty"])
+        for start, length in spans:
+            assert await streamed(source, file, start, length) == content[start : start + length]
+        assert await streamed(source, file, 5) == content[5:]
+        assert await streamed(source, empty) == b""
+
+    run(read_ranges)
+
+
+def test_no_other_version_is_streamed(run, folder):
+    folder.put("a", b"one", mtime=1.7e9)
+
+    async def read_replaced(source):
+        [file] = await source.stat(["a"])
+        folder.put("a", b"two", mtime=1.7e9 + 2)
+        with pytest.raises(transfer.Changed):
+            await anext(source.read(file, 1))
+        folder.remove("a")
+        with pytest.raises(FileNotFoundError):
+            await anext(source.read(file))
+
+    run(read_replaced)
+
+
 def test_reading_a_missing_file(run):
     with pytest.raises(FileNotFoundError):
         run(lambda source: read(source, "missing"))

@@ -246,11 +246,13 @@ def test_a_transfer_that_loses_bytes_fails_in_spite_of_its_226(either, connect, 
 def test_a_full_local_disk_leaves_the_session_in_step(vsftpd, connect, run):
     (folder := vsftpd.folder()).put("a", os.urandom(3_000_000))
     source = connect(folder)
-    with (
-        open("/dev/full", "wb", buffering=0) as full,
-        pytest.raises(OSError, match="space") as error,
-    ):
-        run(source.pool.call(lambda session: session.read(source.locate("a"), full)))
+
+    class Full(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(OSError, match="space") as error:
+        run(source.download("a", Full()))
     assert error.value.errno == errno.ENOSPC
     assert run(source.stat(["a"]))[0].size == 3_000_000
 

@@ -3,7 +3,7 @@
 import asyncio
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO, Protocol, TypeVar
 
@@ -13,6 +13,14 @@ T = TypeVar("T")
 
 # What a look at one path finds: a regular file, none, or an error that leaves it unknown.
 Look = Entry | OSError | None
+
+
+class Changed(Exception):
+    """The file is no longer the version that was to be read, copied or removed."""
+
+
+def end_of_range(file: Entry, start: int, length: int | None) -> int:
+    return file.size if length is None else min(file.size, start + length)
 
 
 @dataclass(frozen=True)
@@ -133,6 +141,17 @@ class Source(ABC):
         return "this source has no notifications"
 
     @abstractmethod
+    def read(
+        self, file: Entry, start: int = 0, length: int | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        """Streams a range of a file, cut off at its end. Close it with `aclosing`.
+
+        `file` is from a look at this source. Raises `Changed` if another version has its name.
+        A server does not tell of a write in place that begins meanwhile: look again to be sure.
+        A slow reader costs bounded memory, and keeps no session from other work.
+        """
+
+    @abstractmethod
     def open(self, path: str) -> BinaryIO:
         """Opens a file for reading. This and the reads may block."""
 
@@ -150,6 +169,12 @@ class Source(ABC):
 
         A source that `writes_whole` is given the final name, and raises `FileExistsError` instead.
         """
+
+    async def receive(
+        self, path: str, blocks: AsyncIterator[bytes], size: int, modified: int
+    ) -> None:
+        """Like `write`, from a stream. Only for a source that is not local."""
+        raise NotImplementedError
 
     @abstractmethod
     async def exists(self, path: str) -> bool: ...

@@ -6,13 +6,16 @@ import hashlib
 import io
 import posixpath
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager, suppress
 from itertools import count
 
 from filebell.errors import Unavailable, UsageError, cause
 from filebell.model import SCRATCH_PREFIX, Entry
+from filebell.sources.base import Changed as Changed
 from filebell.sources.base import Filter, Source
+from filebell.sources.local import changing
+from filebell.sources.threads import Feed, in_own_thread
 from filebell.text import to_bytes
 
 _LONGEST_NAME = 255
@@ -41,10 +44,6 @@ class TopLevel:
 
     def enters(self, folder: str) -> bool:
         return False
-
-
-class Changed(Exception):
-    """The original changed while it was being copied."""
 
 
 class Unreadable(OSError):
@@ -157,12 +156,34 @@ async def copy(
 async def _put(origin: Source, file: Entry, destination: Source, path: str) -> None:
     if await destination.copy_from(origin, file, path):
         return
+    if origin.traits.is_local:
+        with _blaming_the_original():
+            content = await asyncio.to_thread(origin.open, file.path)
+        with content:
+            await destination.write(path, content, file.modified)
+        return
+    async with aclosing(_original(origin, file)) as blocks:
+        if destination.traits.is_local:
+            async with aclosing(Feed(blocks)) as feed:
+                place = destination.place_of(path)
+                await in_own_thread(changing.write, place, feed.as_file(), file.modified)
+        else:
+            await destination.receive(path, blocks, file.size, file.modified)
+
+
+@contextmanager
+def _blaming_the_original() -> Iterator[None]:
     try:
-        content = await asyncio.to_thread(origin.open, file.path)
+        yield
     except (PermissionError, FileNotFoundError) as error:
         raise Unreadable(error.errno, f"cannot read it: {cause(error)}") from None
-    with content:
-        await destination.write(path, content, file.modified)
+
+
+async def _original(origin: Source, file: Entry) -> AsyncGenerator[bytes, None]:
+    with _blaming_the_original():
+        async with aclosing(origin.read(file)) as blocks:
+            async for block in blocks:
+                yield block
 
 
 async def _copy_in_place(
@@ -227,10 +248,17 @@ async def _holds(destination: Source, name: str, origin: Source, files: dict[str
     for file, found in zip(files.values(), copies, strict=True):
         if not isinstance(found, Entry) or found.size != file.size:
             return False
-        original = await asyncio.to_thread(digest, origin, file.path, "sha256")
-        if original != await asyncio.to_thread(digest, destination, found.path, "sha256"):
+        if await _sha256(origin, file) != await _sha256(destination, found):
             return False
     return True
+
+
+async def _sha256(source: Source, file: Entry) -> bytes:
+    hashed = hashlib.sha256()
+    async with aclosing(source.read(file)) as blocks:
+        async for block in blocks:
+            hashed.update(block)
+    return hashed.digest()
 
 
 def digest(source: Source, path: str, algorithm: str) -> str:

@@ -148,12 +148,13 @@ class Channel:
 
         return self._transfer(command, port, pump)
 
-    def send(self, command: str, port: int, read: Callable[[int], bytes]) -> str:
+    def send(self, command: str, port: int, give: Callable[[], bytes]) -> str:
         def pump(data: socket.socket) -> None:
-            while block := read(BLOCK):
-                with _network():
-                    data.sendall(block)
-                self._progress()
+            while block := memoryview(give()):
+                for start in range(0, len(block), BLOCK):
+                    with _network():
+                        data.sendall(block[start : start + BLOCK])
+                    self._progress()
 
         return self._transfer(command, port, pump)
 
@@ -181,7 +182,7 @@ class Channel:
                 raise
             except ssl.SSLCertVerificationError as error:
                 raise ConnectionError(f"the data port's certificate: {cause(error)}") from None
-            except OSError:  # Of the local file. The session goes on, so it must keep in step.
+            except OSError:  # Of our own end. The session goes on, so it must keep in step.
                 data.close()
                 self.reply()
                 raise

@@ -4,16 +4,22 @@ import errno
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any
 
 from filebell.config.address import HOME
 from filebell.config.connections import Connection
-from filebell.sources.base import Look
-from filebell.sources.ftp import login, replies
+from filebell.model import Entry
+from filebell.sources.base import Changed, Look
+from filebell.sources.ftp import login, replies, shifts
 from filebell.sources.ftp.browser import Browser
 from filebell.sources.ftp.channel import Channel
 from filebell.sources.ftp.decoding import SECOND, Contents
-from filebell.sources.remote.session import ThreadedSession
+from filebell.sources.remote.session import Give, Take, ThreadedSession, Wanted
+from filebell.sources.threads import blocking
+
+
+class _Enough(OSError):
+    """FTP has no way to ask for less than the rest of a file."""
 
 
 class FtpSession(ThreadedSession):
@@ -64,35 +70,61 @@ class FtpSession(ThreadedSession):
     async def exists(self, path: str) -> bool:
         return await self.in_thread(self._browser.exists, self._absolute(path))
 
-    async def read(self, path: str, sink: BinaryIO) -> None:
-        await self.in_thread(self._read, self._absolute(path), sink)
+    async def read(self, path: str, take: Take, wanted: Wanted) -> None:
+        await self.in_thread(self._read, self._absolute(path), blocking(take), wanted)
 
-    def _read(self, path: str, sink: BinaryIO) -> None:
-        [size], port = self._channel.ask_with_port(f"SIZE {path}")
-        start = sink.tell()
-        reply = self._channel.receive(f"RETR {path}", port, sink.write)
-        if reply[:3] not in ("226", "250"):
-            raise self._failure_of(path, reply)
+    def _read(self, path: str, take: Callable[[bytes], None], wanted: Wanted) -> None:
+        if wanted.version is not None:
+            self._check_version(path, wanted.version)
+        [answer], port = self._channel.ask_with_port(f"SIZE {path}")
+        digits = answer.removeprefix("213 ").strip()
+        size = int(digits) if digits.isdecimal() else None
+        start, stop = wanted.start, wanted.stop
+        # A server that cannot restart sends it all.
+        at = start if start and self._channel.ask(f"REST {start}")[0][0] == "3" else 0
+
+        def take_wanted(block: bytes) -> None:
+            nonlocal at
+            if part := block[max(0, start - at) : None if stop is None else max(0, stop - at)]:
+                take(part)
+            at += len(block)
+            if stop is not None and at > stop:
+                raise _Enough
+
+        with suppress(_Enough):
+            reply = self._channel.receive(f"RETR {path}", port, take_wanted)
+            if reply[:3] not in ("226", "250"):
+                raise self._failure_of(path, reply)
         # A 226 says only that the server has sent it all, not that it all arrived.
-        got, expected = sink.tell() - start, size.removeprefix("213 ").strip()
-        if expected.isdecimal() and got < int(expected):
-            raise ConnectionError(f"the download ended after {got} of {expected} bytes")
+        if at < (expected := stop or size or 0):
+            raise ConnectionError(f"the download ended after {at} of {expected} bytes")
 
-    async def write(self, path: str, content: BinaryIO, modified: int) -> None:
-        await self.in_thread(self._write, self._absolute(path), content, modified)
+    def _check_version(self, path: str, version: bytes) -> None:
+        [look] = self._browser.stat([path])
+        if not isinstance(look, Entry):
+            raise look or FileNotFoundError(errno.ENOENT, "no such file")
+        if not shifts.is_same(version, look):
+            raise Changed
 
-    def _write(self, path: str, content: BinaryIO, modified: int) -> None:
+    async def write(self, path: str, give: Give, modified: int, start: int) -> None:
+        await self.in_thread(self._write, self._absolute(path), blocking(give), modified, start)
+
+    def _write(self, path: str, give: Callable[[], bytes], modified: int, sent: int) -> None:
+        def counted() -> bytes:
+            nonlocal sent
+            sent += len(block := give())
+            return block
+
         self._browser.stamps.forget(path)
         _, port = self._channel.ask_with_port()
-        start = content.tell()
-        reply = self._channel.send(f"STOR {path}", port, content.read)
+        reply = self._channel.send(f"{'APPE' if sent else 'STOR'} {path}", port, counted)
         if reply[:3] not in ("226", "250"):
             raise replies.failure(reply)
         stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(modified // SECOND))
         verb = "MFMT" if self._can.mfmt else "MDTM"  # vsftpd sets times with MDTM.
         size, _ = self._channel.ask(f"SIZE {path}", f"{verb} {stamp} {path}")
         # To the server, a data connection that was cut looks like the end of the file.
-        sent, stored = content.tell() - start, size.removeprefix("213 ").strip()
+        stored = size.removeprefix("213 ").strip()
         if stored.isdecimal() and int(stored) != sent:
             raise ConnectionError(f"the server stored {stored} of {sent} bytes")
 

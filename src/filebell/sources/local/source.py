@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 from filebell.errors import Unavailable, cause
 from filebell.model import Entry
-from filebell.sources.base import Filter, Look, Page, Source, Traits
+from filebell.sources.base import Changed, Filter, Look, Page, Source, Traits, end_of_range
 from filebell.sources.local import changing, listing, probing, versions
 from filebell.sources.local.helper import Helper
 from filebell.sources.local.mounts import is_within, mount_of, read_mounts
@@ -166,6 +166,23 @@ class LocalSource(Source):
         if self._share_below and not self._no_events:
             return f"the mount at {self._share_below} tells of no other machine's writes"
         return self._no_events
+
+    async def read(
+        self, file: Entry, start: int = 0, length: int | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        def block_at(descriptor: int, offset: int) -> bytes:
+            block = os.pread(descriptor, min(1 << 20, stop - offset), offset)
+            found = os.fstat(descriptor)
+            if not block or (found.st_size, found.st_mtime_ns) != (file.size, file.modified):
+                raise Changed
+            return block
+
+        call = asyncio.to_thread if self.traits is DISK else self._call
+        stop = end_of_range(file, start, length)
+        with await call(self.open, file.path) as content:
+            while start < stop:
+                yield (block := await call(block_at, content.fileno(), start))
+                start += len(block)
 
     def open(self, path: str) -> BinaryIO:
         # A link or a pipe may have taken the file's name since it was judged.

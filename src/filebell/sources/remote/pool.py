@@ -18,6 +18,7 @@ from filebell.sources.remote.session import (
     ThreadedSession,
     Unreachable,
 )
+from filebell.sources.threads import in_own_thread
 
 S = TypeVar("S", bound=Session)
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class Host:
 
     seats: list[_Seat] = field(default_factory=list)
     waiters: list["asyncio.Future[None]"] = field(default_factory=list)
+    feeders: int = 0  # Waiters that may have what a seated call is waiting for.
 
     def wake(self, everyone: bool = True) -> None:
         while self.waiters:
@@ -66,17 +68,27 @@ class Pool(Generic[S]):
     def calls_at_once(self) -> int:
         return self._cap * self._kind.calls_at_once
 
-    async def call(self, work: Callable[[S], Awaitable[T]], repeatable: bool = True) -> T:
+    @property
+    def is_awaited(self) -> bool:
+        return any(not waiter.done() for waiter in self._host.waiters)
+
+    @property
+    def is_awaited_by_a_feeder(self) -> bool:
+        return self._host.feeders > 0
+
+    async def call(
+        self, work: Callable[[S], Awaitable[T]], repeatable: bool = True, feeds: bool = False
+    ) -> T:
         """Servers drop idle sessions, so work that can be repeated gets a second try."""
         try:
-            return await self._call(work)
+            return await self._call(work, feeds)
         except ConnectionError as error:
             if not repeatable or isinstance(error, Refused):
                 raise
-        return await self._call(work)
+        return await self._call(work, feeds)
 
-    async def _call(self, work: Callable[[S], Awaitable[T]]) -> T:
-        seat = await self._sit()
+    async def _call(self, work: Callable[[S], Awaitable[T]], feeds: bool) -> T:
+        seat = await self._sit(feeds)
         session: Any = seat.session
         try:
             return await self._with_deadline(session, work(session))
@@ -124,7 +136,7 @@ class Pool(Generic[S]):
     def _seats(self) -> list[_Seat]:
         return [seat for seat in self._host.seats if seat.pool is self]
 
-    async def _sit(self) -> _Seat:
+    async def _sit(self, feeds: bool) -> _Seat:
         host = self._host
         while True:
             own = self._seats()
@@ -138,11 +150,14 @@ class Pool(Generic[S]):
                     return opened
                 continue
             host.waiters.append(waiter := asyncio.get_running_loop().create_future())
+            host.feeders += feeds
             try:
                 await waiter
             except asyncio.CancelledError:
                 host.wake()  # It may have been this waiter's turn.
                 raise
+            finally:
+                host.feeders -= feeds
 
     def _may_open(self, own: list[_Seat]) -> bool:
         host, (ceiling, until) = self._host, self._ceiling
@@ -181,7 +196,7 @@ class Pool(Generic[S]):
         session, secrets = self._kind(self.connection, self._shared), None
         try:
             stored = self.connection.secrets.items()
-            secrets = {key: await asyncio.to_thread(reveal, secret) for key, secret in stored}
+            secrets = {key: await in_own_thread(reveal, secret) for key, secret in stored}
             if paused and secrets == self._refused_secrets:  # A rotated one is tried at once.
                 raise paused.with_traceback(None)
             await self._with_deadline(session, session.connect(secrets))

@@ -3,16 +3,19 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from filebell.config.connections import Connection
 from filebell.model import Entry
-from filebell.sources.base import Look
+from filebell.sources.base import Changed, Look
 
 T = TypeVar("T")
+
+Take = Callable[[bytes], Awaitable[None]]  # Is never given an empty block.
+Give = Callable[[], Awaitable[bytes]]  # Ends with an empty block.
 
 
 class Refused(ConnectionError):
@@ -38,6 +41,19 @@ class Listing:
     files: list[Entry] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)  # The cause, by name.
+
+
+class Wanted(NamedTuple):
+    """A range of one version of a file. By default, all of whichever is there."""
+
+    version: bytes | None = None
+    start: int = 0
+    stop: int | None = None
+
+    def within(self, found: Entry) -> range:
+        if self.version not in (None, found.version):
+            raise Changed
+        return range(self.start, found.size if self.stop is None else self.stop)
 
 
 class Session(ABC):
@@ -96,12 +112,12 @@ class Session(ABC):
         """Whether anything has this name."""
 
     @abstractmethod
-    async def read(self, path: str, sink: BinaryIO) -> None:
-        """Streams a file into a local one."""
+    async def read(self, path: str, take: Take, wanted: Wanted) -> None:
+        """Gives `take` every wanted byte, or raises. `Changed` means that it is another version."""
 
     @abstractmethod
-    async def write(self, path: str, content: BinaryIO, modified: int) -> None:
-        """Streams a local file to the path, and sets its time if the server allows."""
+    async def write(self, path: str, give: Give, modified: int, start: int) -> None:
+        """Begins a file, or adds to one of `start` bytes. Sets its time if the server allows."""
 
     @abstractmethod
     async def rename(self, path: str, target: str) -> None:

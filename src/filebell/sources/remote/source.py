@@ -1,12 +1,13 @@
 """A folder on a server, in terms of any protocol's sessions."""
 
 import asyncio
+import os
 import posixpath
 import tempfile
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from concurrent import futures
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
 from typing import BinaryIO, ClassVar, Generic, TypeVar
 
@@ -14,16 +15,20 @@ from filebell.config.address import HOME, Address, is_url, parse_url
 from filebell.config.connections import Connection
 from filebell.errors import Unavailable, cause
 from filebell.model import Entry
-from filebell.sources.base import Filter, Look, Page, Source
-from filebell.sources.remote import walking
+from filebell.sources.base import Filter, Look, Page, Source, end_of_range
+from filebell.sources.remote import streaming, walking
 from filebell.sources.remote.pool import Pools
-from filebell.sources.remote.session import Listing, Refused, Session, Unreachable
+from filebell.sources.remote.session import Listing, Refused, Session, Unreachable, Wanted
+from filebell.sources.threads import blocking
 
 S = TypeVar("S", bound=Session)
 
 # One listing of a folder costs about as much as looks at this share of its files.
 _LISTING_SHARE = 1 / 20
 _FEWEST_FOR_A_LISTING = 100
+_BLOCK = 1 << 20
+# Not the loop's own threads, which may all be waiting in `open` for these very writes.
+_DISK = ThreadPoolExecutor(4, "filebell download")
 
 
 class RemoteSource(Source, Generic[S]):
@@ -164,16 +169,22 @@ class RemoteSource(Source, Generic[S]):
         await self.each(look, lots)
         return found
 
+    async def read(
+        self, file: Entry, start: int = 0, length: int | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        stop = end_of_range(file, start, length)
+        if start < stop or not file.size:
+            place, start = self.locate(file.path), min(start, stop)
+            async with aclosing(streaming.read(self.pool, place, file.version, start, stop)) as got:
+                async for block in got:
+                    yield block
+
     def open(self, path: str) -> BinaryIO:
         """Gives a download in a file with no name, so that no session waits on a slow reader."""
         assert self._loop is not None
         file: BinaryIO = tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            download = asyncio.run_coroutine_threadsafe(self.download(path, file), self._loop)
-            while not futures.wait([download], timeout=0.2).done:
-                if self._loop.is_closed():  # Or this thread would keep the process from ending.
-                    raise ConnectionAbortedError("the watch has stopped")
-            download.result()
+            blocking(self.download, self._loop)(path, file)
         except BaseException:
             file.close()
             raise
@@ -181,19 +192,29 @@ class RemoteSource(Source, Generic[S]):
         return file
 
     async def download(self, path: str, sink: BinaryIO) -> None:
+        async def take(block: bytes) -> None:
+            await asyncio.get_running_loop().run_in_executor(_DISK, sink.write, block)
+
         async def read(session: S) -> None:
             sink.seek(0)
             sink.truncate()
-            await session.read(self.locate(path), sink)
+            await session.read(self.locate(path), take, Wanted())
 
         await self.pool.call(read)
 
     async def write(self, path: str, content: BinaryIO, modified: int) -> None:
-        async def write(session: S) -> None:
+        async def blocks() -> AsyncIterator[bytes]:
             content.seek(0)
-            await session.write(self.locate(path), content, modified)
+            while block := await asyncio.to_thread(content.read, _BLOCK):
+                yield block
 
-        await self._change(write, repeatable=not self.traits.writes_whole)
+        await self.receive(path, blocks(), content.seek(0, os.SEEK_END), modified)
+
+    async def receive(
+        self, path: str, blocks: AsyncIterator[bytes], size: int, modified: int
+    ) -> None:
+        with self._changing():
+            await streaming.write(self.pool, self.locate(path), blocks, modified)
 
     async def exists(self, path: str) -> bool:
         return await self.pool.call(lambda session: session.exists(self.locate(path)))
@@ -211,9 +232,14 @@ class RemoteSource(Source, Generic[S]):
     async def remove(self, file: Entry) -> None:
         await self._change(lambda session: session.remove(self.locate(file.path), file.version))
 
-    async def _change(self, work: Callable[[S], Awaitable[None]], repeatable: bool = False) -> None:
+    async def _change(self, work: Callable[[S], Awaitable[None]]) -> None:
+        with self._changing():
+            await self.pool.call(work, repeatable=False)
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
         try:
-            await self.pool.call(work, repeatable)
+            yield
         except OSError as error:
             if not isinstance(error, FileExistsError):
                 self._folders.clear()  # One of them may have been removed.

@@ -1,21 +1,28 @@
 """One client, making one request at a time. Paths are `/bucket/key`."""
 
 import errno
-import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
-from typing import Any, BinaryIO
+from typing import Any
 
 from filebell.config.connections import Connection
 from filebell.model import Entry
-from filebell.sources.base import Look
-from filebell.sources.remote.session import Listing, LoginRefused, Refused, ThreadedSession
+from filebell.sources.base import Changed, Look
+from filebell.sources.remote.session import (
+    Give,
+    Listing,
+    LoginRefused,
+    Refused,
+    Take,
+    ThreadedSession,
+    Wanted,
+)
 from filebell.sources.s3 import decoding
 from filebell.sources.s3.client import make_client
 from filebell.sources.s3.failures import BadLogin, ConditionFailed, NotSupported, translated
 from filebell.sources.s3.wire import Wire
-from filebell.sources.transfer import Changed
+from filebell.sources.threads import blocking
 
 # A store may be silent while it copies. It is given the time for this many bytes a second.
 _SLOWEST_COPY = 5 << 20
@@ -156,21 +163,43 @@ class S3Session(ThreadedSession):
     async def exists(self, path: str) -> bool:
         return bool(await self._head(path) or await self._first(path))
 
-    async def read(self, path: str, sink: BinaryIO) -> None:
+    async def read(self, path: str, take: Take, wanted: Wanted) -> None:
         """One request, since one reply is of one version. botocore checks its length."""
-        reply = await self.request("get_object", path)
-        headers = reply["ResponseMetadata"]["HTTPHeaders"]
-        has_length = "content-length" in headers or headers.get("transfer-encoding") == "chunked"
+        options, give_out = dict[str, Any](), blocking(take)
+        if wanted.version:
+            options["IfMatch"] = decoding.etag_of(wanted.version)
+        if wanted.stop:
+            options["Range"] = f"bytes={wanted.start}-{wanted.stop - 1}"
+        try:
+            reply = await self.request("get_object", path, **options)
+        except ConditionFailed:
+            raise Changed from None
 
         # Closing the body waits for its reader, so it must not happen on the event loop.
-        def download() -> None:
+        def download() -> Exception | None:
             with closing(reply["Body"]) as body:
-                if has_length:
-                    shutil.copyfileobj(body, sink, 1 << 20)
+                if fault := self._fault_of(reply["ResponseMetadata"]["HTTPHeaders"], wanted):
+                    return fault
+                while block := body.read(1 << 20):
+                    give_out(block)
+            return None
 
-        await self._run(download)
-        if not has_length:
-            raise OSError(errno.EIO, f"{self._endpoint} sent a file without its length")
+        if fault := await self._run(download):
+            raise fault
+
+    def _fault_of(self, headers: dict[str, str], wanted: Wanted) -> Exception | None:
+        """A store may ignore a condition or a range."""
+        etag = headers.get("etag", "").strip('"')
+        if wanted.version and f'"{etag}"' != decoding.etag_of(wanted.version):
+            return Changed()
+        if "content-length" not in headers and headers.get("transfer-encoding") != "chunked":
+            return OSError(errno.EIO, f"{self._endpoint} sent a file without its length")
+        if wanted.stop:
+            sent = headers.get("content-range", "").partition("/")[0]
+            whole = f"bytes 0-{int(headers.get('content-length', 0)) - 1}"
+            if (sent or whole) != f"bytes {wanted.start}-{wanted.stop - 1}":
+                return OSError(errno.EIO, f"{self._endpoint} did not send the range asked for")
+        return None
 
     async def remove(self, path: str, version: bytes) -> None:
         if not (found := await self._head(path)):
@@ -196,5 +225,5 @@ class S3Session(ThreadedSession):
     async def rename(self, path: str, target: str) -> None:
         raise NotImplementedError  # The source answers, with no session.
 
-    async def write(self, path: str, content: BinaryIO, modified: int) -> None:
+    async def write(self, path: str, give: Give, modified: int, start: int) -> None:
         raise NotImplementedError  # The source does it: an upload in parts outlives a session.

@@ -2,10 +2,10 @@
 
 import asyncio
 import errno
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any, BinaryIO
+from typing import Any
 
 from filebell.config.address import Address
 from filebell.config.connections import Connection
@@ -55,8 +55,10 @@ class S3Source(RemoteSource[S3Session]):
             async for page in pages:
                 yield page
 
-    async def write(self, path: str, content: BinaryIO, modified: int) -> None:
-        await storing.upload(self.pool, self.locate(path), content)
+    async def receive(
+        self, path: str, blocks: AsyncIterator[bytes], size: int, modified: int
+    ) -> None:
+        await storing.upload(self.pool, self.locate(path), blocks, size)
 
     async def copy_from(self, origin: Source, file: Entry, target: str) -> bool:
         if not isinstance(origin, S3Source) or origin._account != self._account:

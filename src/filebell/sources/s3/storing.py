@@ -1,12 +1,11 @@
-"""Makes a key, from a local file or from another key: whole or not at all, and never over one."""
+"""Makes a key, from a stream or from another key: whole or not at all, and never over one."""
 
 import asyncio
 import base64
 import hashlib
-import os
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any
 
 from filebell.errors import cause
 from filebell.model import Entry
@@ -31,22 +30,29 @@ _KEPT = (
 SendPart = Callable[[dict[str, Any], range], Awaitable[str]]
 
 
-async def upload(pool: Pool[S3Session], path: str, content: BinaryIO) -> None:
-    def load(span: range) -> dict[str, Any]:
-        content.seek(span.start)
-        if len(body := content.read(len(span))) != len(span):
+async def upload(pool: Pool[S3Session], path: str, blocks: AsyncIterator[bytes], size: int) -> None:
+    """Holds a part in memory, and no session while it waits for the next."""
+    held = bytearray()
+
+    async def load(span: range) -> dict[str, Any]:
+        is_last = span.stop >= size  # Then the stream must end too, which is when it may raise.
+        while len(held) < len(span) + is_last and (block := await anext(blocks, b"")):
+            held.extend(block)
+        if len(held) < len(span) or (is_last and len(held) > len(span)):
             raise Changed
-        digest = hashlib.md5(body, usedforsecurity=False).digest()
+        body = held[: len(span)]
+        del held[: len(span)]
+        digest = (await asyncio.to_thread(hashlib.md5, body, usedforsecurity=False)).digest()
         return {"Body": body, "ContentMD5": base64.b64encode(digest).decode()}
 
     async def send(part: dict[str, Any], span: range) -> str:
-        part |= await asyncio.to_thread(load, span)
+        part |= await load(span)
         return str((await pool.call(lambda s: s.request("upload_part", path, **part)))["ETag"])
 
-    if (size := content.seek(0, os.SEEK_END)) > UPLOAD_PART:
+    if size > UPLOAD_PART:
         await _in_parts(pool, path, {}, size, UPLOAD_PART, send)
         return
-    body = await asyncio.to_thread(load, range(size))
+    body = await load(range(size))
     await pool.call(lambda s: s.create("put_object", path, **body), repeatable=False)
 
 

@@ -7,7 +7,6 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from stat import S_IFDIR, S_IFREG
-from typing import BinaryIO
 
 import asyncssh
 from asyncssh import constants as fx
@@ -17,7 +16,7 @@ from filebell.config.address import HOME
 from filebell.errors import cause
 from filebell.model import SCRATCH_PREFIX, Entry
 from filebell.sources.base import Look
-from filebell.sources.remote.session import Listing, Refused, Session
+from filebell.sources.remote.session import Give, Listing, Refused, Session, Take, Wanted
 from filebell.sources.sftp import decoding, streams
 from filebell.sources.sftp.channel import Channel, Failure, Reply
 from filebell.sources.sftp.login import sign_in
@@ -26,6 +25,7 @@ from filebell.text import inert, to_bytes, to_name
 _NO_ATTRIBUTES = bytes(4)
 _READING = struct.pack(">I", fx.FXF_READ) + _NO_ATTRIBUTES
 _WRITING = struct.pack(">I", fx.FXF_WRITE | fx.FXF_CREAT | fx.FXF_TRUNC) + _NO_ATTRIBUTES
+_ADDING = struct.pack(">I", fx.FXF_WRITE) + _NO_ATTRIBUTES
 _FSYNC = b"fsync@openssh.com"
 _POSIX_RENAME = b"posix-rename@openssh.com"
 
@@ -132,22 +132,23 @@ class SftpSession(Session):
     async def exists(self, path: str) -> bool:
         return await self._facts(self._lstat(path)) is not None
 
-    async def read(self, path: str, sink: BinaryIO) -> None:
+    async def read(self, path: str, take: Take, wanted: Wanted) -> None:
         # Opening would follow a link, and at a pipe it would stall the whole session.
         if not (file := _file(path, await self._facts(self._lstat(path)))):
             raise _error(errno.ENOENT)
+        span = wanted.within(file)
         handle = await self._channel.open(fx.FXP_OPEN, _wire(path) + _READING)
         try:
-            await streams.read_file(self._channel, handle, file.size, sink)
+            await streams.read_file(self._channel, handle, span, take)
         finally:
             self._channel.send(fx.FXP_CLOSE, handle)
 
-    async def write(self, path: str, content: BinaryIO, modified: int) -> None:
+    async def write(self, path: str, give: Give, modified: int, start: int) -> None:
         channel, seconds = self._channel, min(max(modified // 10**9, 0), 0xFFFFFFFF)
         times = struct.pack(">III", fx.FILEXFER_ATTR_ACMODTIME, seconds, seconds)
-        handle = await channel.open(fx.FXP_OPEN, _wire(path) + _WRITING)
+        handle = await channel.open(fx.FXP_OPEN, _wire(path) + (_ADDING if start else _WRITING))
         try:
-            await streams.write_file(channel, handle, content)
+            await streams.write_file(channel, handle, give, start)
             dated = channel.send(fx.FXP_FSETSTAT, handle + times)
             synced = channel.extended(_FSYNC, handle) if _FSYNC in channel.extensions else None
             await dated  # A server may refuse it.

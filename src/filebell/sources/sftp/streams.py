@@ -1,18 +1,17 @@
 """Reads folders and files, and writes files, with many requests under way."""
 
-import asyncio
 import struct
 from collections import deque
 from collections.abc import Callable
-from typing import BinaryIO
 
 from asyncssh import constants as fx
 
+from filebell.sources.remote.session import Give, Take
 from filebell.sources.sftp.channel import Channel, Reply, is_end
 
 _BLOCK = 32768  # The most that every server takes.
 _UNDER_WAY = 128
-_LOT = 1 << 20  # Of a local file, for each turn of a thread.
+_LOT = 1 << 20
 WINDOW = 2 * _BLOCK * _UNDER_WAY
 
 _range = struct.Struct(">QI").pack
@@ -38,38 +37,30 @@ async def read_folder(channel: Channel, handle: bytes, take: Callable[[bytes], i
     return names
 
 
-async def read_file(channel: Channel, handle: bytes, size: int, sink: BinaryIO) -> None:
-    """Reads to the end, which is expected at `size`."""
-
+async def read_file(channel: Channel, handle: bytes, span: range, take: Take) -> None:
     def ask(offset: int, length: int) -> tuple[int, int, Reply]:
         return offset, length, channel.send(fx.FXP_READ, handle + _range(offset, length))
 
     replies: deque[tuple[int, int, Reply]] = deque()
-    asked, lot = 0, bytearray()
-    while True:
-        while len(replies) < _UNDER_WAY and (asked <= size or not replies):
-            replies.append(
-                ask(asked, length := min(_BLOCK, size - asked) if asked < size else _BLOCK)
-            )
+    asked, lot = span.start, bytearray()
+    while replies or asked < span.stop:
+        while len(replies) < _UNDER_WAY and asked < span.stop:
+            replies.append(ask(asked, length := min(_BLOCK, span.stop - asked)))
             asked += length
         offset, length, waiting = replies.popleft()
         if is_end(reply := await waiting) or not (data := channel.body(reply, fx.FXP_DATA)[4:]):
-            break
+            raise OSError(f"the file ended after {offset:,} of its {span.stop:,} bytes")
         lot += data[:length]
         if len(data) < length:  # Any read may be short.
             replies.appendleft(ask(offset + len(data), length - len(data)))
-        if len(lot) >= _LOT:
-            await asyncio.to_thread(sink.write, lot)
-            lot = bytearray()
-    if offset < size:
-        raise OSError(f"the file ended after {offset:,} of its {size:,} bytes")
-    await asyncio.to_thread(sink.write, lot)
+        if len(lot) >= _LOT or offset + len(data) >= span.stop:
+            await take(bytes(lot))
+            lot.clear()
 
 
-async def write_file(channel: Channel, handle: bytes, content: BinaryIO) -> None:
+async def write_file(channel: Channel, handle: bytes, give: Give, offset: int) -> None:
     replies: deque[Reply] = deque()
-    offset = 0
-    while lot := await asyncio.to_thread(content.read, _LOT):
+    while lot := await give():
         for start in range(0, len(lot), _BLOCK):
             block = lot[start : start + _BLOCK]
             replies.append(channel.send(fx.FXP_WRITE, handle + _range(offset, len(block)) + block))

@@ -29,10 +29,6 @@ def opened_file(reply: bytes) -> Entry | None:
     return None if attributes & _FOLDER else _entry("", size, written)
 
 
-def size(reply: bytes) -> int:
-    return int(_OPENED.unpack_from(reply)[1])
-
-
 def handle(reply: bytes) -> bytes:
     return reply[64:80]
 

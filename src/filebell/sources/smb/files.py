@@ -6,12 +6,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
-from typing import Any, BinaryIO
+from typing import Any
 
 from smbprotocol.header import NtStatus
 
 from filebell.model import Entry, Writer
-from filebell.sources.remote.session import Listing
+from filebell.sources.remote.session import Listing, Wanted
 from filebell.sources.smb import decoding, messages
 from filebell.sources.smb.messages import ATTRIBUTES, FILE, FOLDER, OPENED, READ, Message, create
 from filebell.sources.smb.share import Reply, Share
@@ -70,16 +70,17 @@ def _look(share: Share, opening: Message) -> Entry | None:
     return None
 
 
-def read(share: Share, path: str, sink: BinaryIO) -> None:
+def read(share: Share, path: str, take: Callable[[bytes], None], wanted: Wanted) -> None:
     """Under a lease, the server asks us to let go instead of refusing a sender's exclusive open."""
     key, wanted_back = os.urandom(16), threading.Event()
     lease = key if share.wire.supports_file_leasing else None
     share.wire.leases[key] = wanted_back
     try:
         with share.holding(create(path, READ, FILE, lease=lease)) as opened:
-            handle, size = decoding.handle(opened), decoding.size(opened)
-            starts = range(0, size, share.piece)
-            reads = (messages.read(handle, at, min(share.piece, size - at)) for at in starts)
+            if not (found := decoding.opened_file(opened)):
+                raise IsADirectoryError(errno.EISDIR, "it is a folder")
+            handle, span, piece = decoding.handle(opened), wanted.within(found), share.piece
+            reads = (messages.read(handle, at, min(piece, span.stop - at)) for at in span[::piece])
             with closing(_pipelined(share, reads)) as pieces:
                 for request, reply in pieces:
                     if wanted_back.is_set():
@@ -88,20 +89,22 @@ def read(share: Share, path: str, sink: BinaryIO) -> None:
                         )
                     if len(data := decoding.data_read(reply.checked())) != request.payload:
                         raise OSError(errno.EIO, "it became shorter while it was being read")
-                    sink.write(data)
+                    take(data)
     finally:
         del share.wire.leases[key]
 
 
-def write(share: Share, path: str, content: BinaryIO, modified: int) -> None:
+def write(share: Share, path: str, give: Callable[[], bytes], modified: int, start: int) -> None:
     access = messages.WRITE | messages.SET_ATTRIBUTES
-    with share.holding(create(path, access, FILE, messages.OVERWRITTEN)) as opened:
+    disposition = messages.EXISTING if start else messages.OVERWRITTEN
+    with share.holding(create(path, access, FILE, disposition)) as opened:
         handle = decoding.handle(opened)
 
         def writes() -> Iterator[Message]:
-            offset = 0
-            while data := content.read(share.piece):
-                yield messages.write(handle, offset, data)
+            offset = start
+            while data := give():
+                for at in range(0, len(data), share.piece):
+                    yield messages.write(handle, offset + at, data[at : at + share.piece])
                 offset += len(data)
 
         with closing(_pipelined(share, writes())) as pieces:

@@ -4,16 +4,17 @@ import errno
 import struct
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 from filebell.config.connections import Connection
 from filebell.sources.base import Look
-from filebell.sources.remote.session import Listing, ThreadedSession
+from filebell.sources.remote.session import Give, Listing, Take, ThreadedSession, Wanted
 from filebell.sources.smb import files, messages
 from filebell.sources.smb.login import sign_in
 from filebell.sources.smb.messages import ATTRIBUTES, DELETE, FILE, FOLDER, LINK_ITSELF, create
 from filebell.sources.smb.share import Share, piece_size
 from filebell.sources.smb.wire import Wire
+from filebell.sources.threads import blocking
 
 T = TypeVar("T")
 
@@ -101,11 +102,11 @@ class SmbSession(ThreadedSession):
             return False
         return True
 
-    async def read(self, path: str, sink: BinaryIO) -> None:
-        await self._at(path, files.read, sink)
+    async def read(self, path: str, take: Take, wanted: Wanted) -> None:
+        await self._at(path, files.read, blocking(take), wanted)
 
-    async def write(self, path: str, content: BinaryIO, modified: int) -> None:
-        await self._at(path, files.write, content, modified)
+    async def write(self, path: str, give: Give, modified: int, start: int) -> None:
+        await self._at(path, files.write, blocking(give), modified, start)
 
     async def rename(self, path: str, target: str) -> None:
         share, within = split(target)
