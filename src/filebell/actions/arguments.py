@@ -45,7 +45,7 @@ class Arguments:
         _check_batch(command, batch, known)
 
     def fill(self, values: dict[str, str], lists: dict[str, list[str]]) -> list[str]:
-        values = {field: value for field, value in values.items() if field in self._known}
+        values = {field: values.get(field, "") for field in self._known}
         filled: list[str] = []
         for argument, has_placeholder in zip(self._command, self._filled, strict=True):
             if not has_placeholder:
@@ -86,7 +86,6 @@ def values_of(delivery: Delivery, local: str = "") -> dict[str, str]:
         "watch": delivery.origin.watch,
         "local": local,
         "attempt": str(delivery.attempt),
-        "error": "",
     } | (delivery.details.facts | delivery.details.parameters if delivery.details else {})
 
 

@@ -43,6 +43,7 @@ class Supplies:
     stdout: Outlet
     stderr: Outlet
     public_url: str = ""  # With no `/` at its end.
+    public_url_is_given: bool = False  # Or else it is the listening address.
     secret_variables: Collection[str] = ()
     _shared: dict[str, list[_Shared]] = field(default_factory=dict, init=False)
 
