@@ -1,0 +1,1 @@
+"""The REST API, signing in, signed downloads and the console."""

@@ -1,0 +1,95 @@
+"""Routes that check the caller first, and then take any body as JSON within limits."""
+
+import json
+import re
+from collections.abc import Callable, Coroutine
+from typing import Any, Final
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ConfigDict
+from starlette.datastructures import MutableHeaders
+
+from filebell.errors import UsageError
+from filebell.web.access import guard_of
+from filebell.web.replies import API, Json
+
+DEEPEST: Final = 20
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+class Given(BaseModel):
+    """A request's body, or its query. A misspelt key is refused, not ignored."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Problem(BaseModel):
+    key: str
+    message: str
+
+
+class Error(BaseModel):
+    error: str
+    hint: str
+    problems: list[Problem]
+
+
+def _check(value: Any, depth: int = 0) -> None:
+    if depth > DEEPEST:
+        raise RecursionError
+    if isinstance(value, dict | list):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check(part, depth + 1)
+    elif isinstance(value, str) and _NOT_TEXT.search(value):
+        raise UsageError("the body holds a NUL character or half a surrogate pair", "Remove it.")
+    elif isinstance(value, int | float) and not abs(value) < 2**63:
+        raise UsageError("the body holds a number that is out of range", "Stay below 2^63.")
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise UsageError(f"the body has the key {key[:100]!r} twice", "Keep one.")
+        found[key] = value
+    return found
+
+
+def _check_json(body: bytes) -> None:
+    try:
+        _check(json.loads(body, object_pairs_hook=_once_each))
+    except UsageError:
+        raise
+    except RecursionError:
+        raise UsageError(f"the body is nested more than {DEEPEST} deep", "Flatten it.") from None
+    except ValueError as error:
+        where = f": {error}" if isinstance(error, json.JSONDecodeError) else ""
+        raise UsageError(f"the body is not JSON{where}", "Send JSON in UTF-8.") from None
+
+
+class _Route(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle, guard = super().get_route_handler(), guard_of(self.dependant)
+
+        async def checked(request: Request) -> Response:
+            # `curl -d` calls whatever it sends a form.
+            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+            request = Request(request.scope, request.receive)
+            if guard:
+                await guard(request)
+            if self.body_field and (body := await request.body()):
+                _check_json(body)
+            return await handle(request)
+
+        return checked
+
+
+def api_router(tag: str) -> APIRouter:
+    return APIRouter(
+        prefix=API,
+        tags=[tag],
+        route_class=_Route,
+        default_response_class=Json,
+        responses={"4XX": {"model": Error, "description": "The cause, and the cure."}},
+    )
