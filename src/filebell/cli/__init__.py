@@ -21,8 +21,10 @@ _COMMANDS = (
     "explain",
     "retry",
     "replay",
+    "import",
     "completion",
 )
+_MODULES = {"import": "import_definitions"}  # Where the name is one of Python's keywords.
 
 # A URL given where a name or a path belongs would be quoted whole.
 _URL_PASSWORD, _MASK = re.compile(r"(\w:/+[^/:@\s]*):[^/\s]*@"), r"\1:***@"
@@ -35,7 +37,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(f"filebell.cli.{cmd_name}").command
+        module = import_module(f"filebell.cli.{_MODULES.get(cmd_name, cmd_name)}")
+        command: click.Command = module.command
         return command
 
 

@@ -1,0 +1,1 @@
+"""Turns the exports of Control-M and PowerCenter into definitions."""
