@@ -7,7 +7,7 @@ from sqlalchemy import URL, Dialect, create_engine, insert
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from filebell.errors import UsageError
-from filebell.ledger import account_tables, site_tables  # noqa: F401  # They add to the metadata.
+from filebell.ledger import account_tables, run_tables, site_tables  # noqa: F401  # They add to the metadata.
 from filebell.ledger.query import Query, Transaction
 from filebell.ledger.tables import REVISION, metadata, revisions
 

@@ -1,0 +1,135 @@
+"""The tasks of workflow runs."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple
+from sqlalchemy import func, insert, select, update
+
+from filebell.ledger.query import Query, Transaction, arg, args
+from filebell.ledger.run_tables import run_tasks as tasks
+from filebell.ledger.runs import PENDING, QUEUED
+
+_AT_ONCE = 200
+
+
+class StoredTask(Struct):
+    run: int
+    name: str
+    state: str = PENDING
+    place: str | None = None
+    lane: str | None = None
+    job: int | None = None
+    unsent: bool | None = None
+    node: str | None = None
+    attempt: int = 0
+    failures: int = 0
+    due_at: float | None = None
+    started: float | None = None
+    finished: float | None = None
+    note: str = ""
+    output: str = ""
+    memo: str | None = None
+
+
+class Job(NamedTuple):
+    """One trip of a task through a queue."""
+
+    run: int
+    task: str
+    number: int
+    place: str
+
+
+_FIELDS = StoredTask.__struct_fields__
+_TASKS = select(*tasks.c[_FIELDS])
+_JOBS = select(*tasks.c["run", "name", "job", "place"])
+_this_task = (tasks.c.run == arg("run")) & (tasks.c.name == arg("name"))
+_in_lane = tasks.c.lane == arg("lane")
+_has_place = tasks.c.place.is_not(None)
+
+_OF_RUN = Query(_TASKS.where(tasks.c.run == arg("run")), "run")
+_ONE = Query(_TASKS.where(_this_task), "run", "name")
+_ADD = Query(insert(tasks).values(args(*_FIELDS)), *_FIELDS)
+_SAVE = Query(update(tasks).where(_this_task).values(args(*_FIELDS[2:])), *_FIELDS)
+_UNSENT = Query(
+    _JOBS.where(tasks.c.unsent.is_not(None)).order_by(tasks.c.unsent, tasks.c.run).limit(_AT_ONCE)
+)
+_SENT = Query(_JOBS.where(_has_place, tasks.c.job.is_not(None), tasks.c.unsent.is_(None)))
+_MARK_SENT = Query(
+    update(tasks).where(_this_task, tasks.c.job == arg("job")).values(unsent=None),
+    *("run", "name", "job"),
+)
+_HAS_QUEUED = Query(
+    select(tasks.c.run).where(tasks.c.place == arg("place"), tasks.c.state == QUEUED).limit(1),
+    "place",
+)
+_PLACES = Query(select(tasks.c.place, func.count()).where(_has_place).group_by(tasks.c.place))
+_NEXT_DUE = Query(select(func.min(tasks.c.due_at)).where(tasks.c.due_at.is_not(None)))
+_DUE = Query(
+    select(tasks.c.run)
+    .where(tasks.c.due_at <= arg("now"))
+    .order_by(tasks.c.due_at)
+    .limit(_AT_ONCE),
+    "now",
+)
+_BUSY_IN_LANE = Query(select(func.count()).where(_in_lane, tasks.c.job.is_not(None)), "lane")
+_NEXT_IN_LANE = Query(
+    _TASKS.where(_in_lane, tasks.c.job.is_(None)).order_by(tasks.c.run).limit(1), "lane"
+)
+
+
+def of_run(tx: Transaction, run: int) -> dict[str, StoredTask]:
+    return {row[1]: StoredTask(*row) for row in tx.rows(_OF_RUN, run)}
+
+
+def one(tx: Transaction, run: int, name: str) -> StoredTask | None:
+    return next((StoredTask(*row) for row in tx.rows(_ONE, run, name)), None)
+
+
+def add(tx: Transaction, added: Iterable[StoredTask]) -> None:
+    tx.run_many(_ADD, list(map(astuple, added)))
+
+
+def save(tx: Transaction, changed: Iterable[StoredTask]) -> None:
+    tx.run_many(_SAVE, list(map(astuple, changed)))
+
+
+def unsent(tx: Transaction) -> list[Job]:
+    return [Job(*row) for row in tx.rows(_UNSENT)]
+
+
+def sent(tx: Transaction) -> list[Job]:
+    return [Job(*row) for row in tx.rows(_SENT)]
+
+
+def mark_sent(tx: Transaction, jobs: Sequence[Job]) -> None:
+    tx.run_many(_MARK_SENT, [job[:3] for job in jobs])
+
+
+def has_queued(tx: Transaction, place: str) -> bool:
+    return bool(tx.rows(_HAS_QUEUED, place))
+
+
+def count_by_place(tx: Transaction) -> dict[str, int]:
+    return dict(tx.rows(_PLACES))
+
+
+def next_due(tx: Transaction) -> float | None:
+    due: float | None = tx.value(_NEXT_DUE)
+    return due
+
+
+def runs_due(tx: Transaction, now: float) -> set[int]:
+    return {run for (run,) in tx.rows(_DUE, now)}
+
+
+def fill_lane(tx: Transaction, lane: str, jobs: int, change: int) -> None:
+    """Gives a job to as many of its tasks as `jobs` has room for, the oldest run's first."""
+    for _ in range(jobs - tx.value(_BUSY_IN_LANE, lane)):
+        if not (rows := tx.rows(_NEXT_IN_LANE, lane)):
+            return
+        task = StoredTask(*rows[0])
+        task.job, task.unsent, task.note = change, True, ""
+        save(tx, [task])
