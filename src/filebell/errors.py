@@ -21,6 +21,18 @@ class UsageError(FilebellError, ValueError):
     exit_code = 2
 
 
+class NotFound(UsageError):
+    """Nothing has that name."""
+
+
+class Conflict(UsageError):
+    """The change does not fit what is there now."""
+
+
+class ReadOnly(UsageError):
+    """It is defined in a config file, and is changed there."""
+
+
 class Unavailable(FilebellError):
     """A watched folder cannot be seen for now."""
 
