@@ -205,6 +205,48 @@ def test_a_name_with_a_line_break_reaches_no_command(either, connect, scan, run)
     ]
 
 
+def test_vsftpd_lists_a_tree_without_a_round_trip_for_each_folder(vsftpd, connect, scan):
+    folder, sent = vsftpd.folder(), []
+    paths = [f"{name}{n}/.a" for name in ("-l ", "[a]*", "{a,b}") for n in range(40)]
+    for number, path in enumerate(paths):
+        folder.put(path, mtime=1.7e9 + number)
+    (folder.path / "empty").mkdir()
+    with FtpProxy(vsftpd.port) as proxy:
+        source = connect(folder, port=proxy.port, max_connections=1)
+        proxy.filter = lambda data, upstream: (upstream and sent.append(data)) or data
+        files, unreadable = scan(source)
+    assert ([files[path].modified // 10**9 - 1.7e9 for path in paths]) == list(range(120))
+    assert (len(files), unreadable) == (120, {})
+    assert len(sent) < 12
+    assert b"PASV" not in b"".join(sent)
+
+
+def test_a_name_that_looks_like_a_reply_hides_no_file(vsftpd, connect, scan):
+    folder = vsftpd.folder()
+    for name in ("a/b\r\n213 End of status\r\n250-x", "a/c", "b/d", "c/e"):
+        folder.put(name)
+    files, unreadable = scan(connect(folder, max_connections=1))
+    assert (list(files), "a/" in unreadable) == (["a/c", "b/d", "c/e"], True)
+
+
+def test_more_commands_than_the_sockets_hold(vsftpd, connect, run):
+    (folder := vsftpd.folder()).put("a")
+    source, paths = connect(folder), [f"{folder.path}/{'b' * 200}", f"{folder.path}/a"] * 5000
+    looks = run(source.pool.call(lambda session: session.stat(paths)))
+    assert [look is not None for look in looks] == [False, True] * 5000
+
+
+def test_a_server_that_cannot_restart_still_gives_a_range(odd, connect, run):
+    odd.misbehave(replies={"REST": "502 No."})
+    (folder := odd.folder()).put("a", b"0123456789")
+    source = connect(folder)
+
+    async def read():
+        return [block async for block in source.read((await source.stat(["a"]))[0], 3, 4)]
+
+    assert run(read()) == [b"3456"]
+
+
 def test_asking_for_a_time_never_sets_one(vsftpd, connect, scan):
     (folder := vsftpd.folder()).put("20200101120000 a", mtime=1.7e9)
     assert scan(connect(folder))[0]["20200101120000 a"].modified == 1_700_000_000 * 10**9

@@ -9,14 +9,17 @@ from filebell.sources.transfer import Everything
 
 
 def walked(folders):
-    async def list_folder(folder, wants):
-        if isinstance(names := folders[folder], Exception):
-            raise names
+    def listing(names):
+        if isinstance(names, Exception):
+            return names
         files = [Entry(name, 0, 0, 0, b"") for name in names if not name.endswith("/")]
         return Listing(files, [name[:-1] for name in names if name.endswith("/")])
 
+    async def list_lot(lot):
+        return [listing(folders[folder]) for folder in lot]
+
     async def pages():
-        return [page async for page in walk(list_folder, "", Everything(), at_once=3)]
+        return [page async for page in walk(list_lot, "", Everything(), 2, lot_size=2)]
 
     [page] = asyncio.run(pages())
     return [entry.path for entry in page.entries], list(page.unreadable)

@@ -4,7 +4,8 @@ import errno
 import posixpath
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from filebell.model import Entry
@@ -18,6 +19,9 @@ from filebell.sources.ftp.stamps import Stamps
 from filebell.text import inert
 
 _NO_FOLDER = (FileNotFoundError, NotADirectoryError)
+
+Wants = Callable[[str], bool]
+Found = dict[str, Contents | OSError]
 
 
 def garbled_cause(found: Contents) -> str:
@@ -70,30 +74,58 @@ class Browser:
         data = self._fetch(folder, "LIST -a") or self._fetch(folder, "LIST")
         return decoding.decode_list(data, time.time())
 
-    def list_folder(self, folder: str, wants: Callable[[str], bool]) -> Contents:
-        found = self._contents(folder, wants)
-        if self._can.mlsd:
-            return found
-        if not self._can.mdtm:
-            found.files = self._shifts.entries(folder, found.rows, time.monotonic())
-            return found
-        rows, now = found.rows, time.monotonic()
-        times, due = self.stamps.recall(folder, rows, wants, now)
-        # To vsftpd, a bare name that begins with digits and a space is a time to set.
-        answers = self._channel.ask(*(f"MDTM ./{name}" for name in due))
-        fresh, failed = {}, {}
-        for name, answer in zip(due, answers, strict=True):
-            if (modified := _time_in(answer)) is None:
-                failed[name] = f"its time is unknown: {replies.quoted(answer)}"
-            else:
-                fresh[name] = modified
-        if fresh:
-            self.stamps.store(folder, rows, fresh, now, time.time())
-        if failed:  # Most have simply gone since the listing.
-            still = self._contents(folder, wants).rows
-            found.unreadable |= {name: why for name, why in failed.items() if name in still}
-        found.files = [decoding.entry(n, rows[n].size, at) for n, at in (times | fresh).items()]
+    def list_folder(self, folder: str, wants: Wants) -> Contents:
+        if isinstance(found := self.list_folders({folder: wants})[folder], OSError):
+            raise found
         return found
+
+    def list_folders(self, folders: Mapping[str, Wants]) -> Found:
+        """Where STAT lists, in one round trip, and one more for the times."""
+        results: Found = {}
+        named = list(filter(replies.can_carry, folders)) if self._can.lists_by_stat else []
+        glances = dict(zip(named, self._channel.glance(named), strict=True))
+        for folder, wants in folders.items():
+            with _noting(results, folder):
+                if decoding.was_opened(data := glances.pop(folder, b"")):
+                    results[folder] = decoding.decode_list(data, time.time())
+                else:  # LIST can say what is wrong.
+                    results[folder] = self._contents(folder, wants)
+        if self._can.mlsd:
+            return results
+        listed = {f: found for f, found in results.items() if isinstance(found, Contents)}
+        if not self._can.mdtm:
+            for folder, found in listed.items():
+                found.files = self._shifts.entries(folder, found.rows, time.monotonic())
+            return results
+        for folder, failed in self._add_times(listed, folders).items():
+            with _noting(results, folder):  # Most have simply gone since the listing.
+                still = self._contents(folder, folders[folder]).rows
+                listed[folder].unreadable |= {n: why for n, why in failed.items() if n in still}
+        return results
+
+    def _add_times(
+        self, listed: dict[str, Contents], wants: Mapping[str, Wants]
+    ) -> dict[str, dict[str, str]]:
+        """Makes files of the rows. Returns why a time is unknown, by folder and name."""
+        now, commands = time.monotonic(), list[str]()
+        recalled = {f: self.stamps.recall(f, listed[f].rows, wants[f], now) for f in listed}
+        for folder, (_, due) in recalled.items():
+            # To vsftpd, a bare name that begins with digits and a space is a time to set.
+            commands += [f"CWD {folder}", *(f"MDTM ./{name}" for name in due)] if due else []
+        answers, failed = iter(self._channel.ask(*commands)), defaultdict[str, dict[str, str]](dict)
+        for folder, (times, due) in recalled.items():
+            rows, fresh, entered = listed[folder].rows, {}, next(answers) if due else ""
+            for name, reply in zip(due, answers, strict=False):
+                answer = reply if entered[0] == "2" else entered
+                if (modified := _time_in(answer)) is None:
+                    failed[folder][name] = f"its time is unknown: {replies.quoted(answer)}"
+                else:
+                    fresh[name] = modified
+            if fresh:
+                self.stamps.store(folder, rows, fresh, now, time.time())
+            times |= fresh
+            listed[folder].files = [decoding.entry(n, rows[n].size, at) for n, at in times.items()]
+        return failed
 
     def stat(self, paths: Sequence[str]) -> list[Look]:
         by_folder: dict[str, list[str]] = defaultdict(list)
@@ -158,6 +190,16 @@ class Browser:
         if found.garbled:
             raise OSError(errno.EIO, garbled_cause(found))
         return False
+
+
+@contextmanager
+def _noting(results: Found, folder: str) -> Iterator[None]:
+    try:
+        yield
+    except (ConnectionError, TimeoutError):
+        raise
+    except OSError as error:
+        results[folder] = error
 
 
 def _doubt(refusal: str) -> OSError | None:

@@ -4,15 +4,22 @@ import errno
 import ftplib
 import socket
 import ssl
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import repeat
 
 from filebell.errors import cause
 from filebell.sources.ftp import replies
+from filebell.text import to_bytes
 
 BLOCK = 1 << 18
-# Commands sent ahead of their replies must fit the sockets' buffers, or both ends would block.
-_PIPELINE_BYTES = 1 << 15
+# Commands sent ahead of their replies must fit our socket's buffer, or both ends could block.
+_SEND_BUFFER = 1 << 17
+_LOT, _LOTS_AHEAD = 1 << 14, 7
+_LONGEST_LINE = 1 << 16
+# The reply to PWD. No name in a listing can pass for it, since none holds a slash.
+_PLACE = b'257 "/'
 
 
 @contextmanager
@@ -24,20 +31,20 @@ def _network() -> Iterator[None]:
         raise
     except EOFError:
         raise ConnectionError("the server closed the connection") from None
-    except (OSError, ftplib.Error) as error:
+    except OSError as error:
         raise ConnectionError(cause(error)) from None
 
 
 class Channel:
     def __init__(self, host: str, timeout: float, progress: Callable[[], None]) -> None:
         self._host, self._timeout, self._progress = host, timeout, progress
-        self._ftp = ftplib.FTP(encoding="latin-1")
         self._control: socket.socket
         self._sockets: dict[str, socket.socket] = {}
         self._aborted = False
 
     def open(self, port: int) -> None:
         self._use(self._dial("control", self._host, port))
+        self._control.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
         self._peer = self._control.getpeername()
         self._passive = "PASV" if self._control.family == socket.AF_INET else "EPSV"
 
@@ -45,8 +52,8 @@ class Channel:
         self._use(self._wrap("control", context, None))
 
     def _use(self, control: socket.socket) -> None:
-        self._control = self._ftp.sock = control
-        self._ftp.file = control.makefile("r", encoding="latin-1")
+        self._control = control
+        self._lines, self._unfinished = deque[bytes](), b""
 
     def _dial(self, role: str, host: str, port: int) -> socket.socket:
         sock = self._hold(role, socket.create_connection((host, port), self._timeout))
@@ -82,7 +89,6 @@ class Channel:
                 socket.socket.shutdown(sock, socket.SHUT_RDWR)
 
     def close(self) -> None:
-        self._ftp.close()
         for sock in self._sockets.values():
             sock.close()
 
@@ -90,29 +96,63 @@ class Channel:
         with _network():
             return self._reply()
 
+    def _line(self) -> bytes:
+        """Up to its LF."""
+        while not self._lines:
+            if len(self._unfinished) > _LONGEST_LINE:
+                raise ConnectionError("this is not FTP: a line of its reply never ends")
+            if not (block := self._control.recv(BLOCK)):
+                raise EOFError
+            *lines, self._unfinished = (self._unfinished + block).split(b"\n")
+            self._lines += lines
+            self._progress()
+        return self._lines.popleft()
+
     def _reply(self) -> str:
-        reply = self._ftp.getmultiline()
-        if not reply[:3].isdigit():
-            raise ConnectionError(f"this is not FTP: {replies.quoted(reply)}")
-        self._progress()
-        return reply
+        lines = [first := self._line().rstrip(b"\r")]
+        if not first[:3].isdigit():
+            raise ConnectionError(f"this is not FTP: {replies.quoted(first.decode('latin-1'))}")
+        while first[3:4] == b"-" and (lines[-1][:3] != first[:3] or lines[-1][3:4] == b"-"):
+            lines.append(self._line().rstrip(b"\r"))
+        return b"\n".join(lines).decode("latin-1")
+
+    def _sent(self, commands: Sequence[str]) -> Iterator[None]:
+        """Keeps commands under way. The caller reads one's reply at each step."""
+        ahead, lot = deque[int](), bytearray()
+        first = 0
+        for number, command in enumerate(commands, 1):
+            lot += to_bytes(command + "\r\n")
+            if len(lot) >= _LOT or number == len(commands):
+                self._control.sendall(lot)
+                ahead.append(number - first)
+                first, lot = number, bytearray()
+                if len(ahead) == _LOTS_AHEAD:
+                    yield from repeat(None, ahead.popleft())
+        yield from repeat(None, sum(ahead))
 
     def exchange(self, commands: Sequence[str]) -> list[str]:
         """Sends many commands in one round trip, and gives their replies, whatever they are."""
         if not all(map(replies.can_carry, commands)):
             raise OSError(errno.EINVAL, replies.UNCARRIABLE)
-        answers: list[str] = []
-        lot: list[str] = []
-        size = 0
         with _network():
-            for number, command in enumerate(commands, 1):
-                lot.append(replies.to_wire(command) + "\r\n")
-                size += len(lot[-1])
-                if size >= _PIPELINE_BYTES or number == len(commands):
-                    self._control.sendall("".join(lot).encode("latin-1"))
-                    answers += [self._reply() for _ in lot]
-                    lot, size = [], 0
-        return answers
+            return [self._reply() for _ in self._sent(commands)]
+
+    def glance(self, folders: Sequence[str]) -> list[bytes]:
+        """Of each folder, what LIST would send, by STAT. Empty where that is refused.
+
+        A name with a line break can look like the end of the reply, so PWD marks the true end.
+        """
+        commands = [line for f in folders for line in (f"CWD {f}", "STAT -a", "PWD")]
+        steps, found = self._sent(commands), []
+        with _network():
+            for _ in steps:
+                next(steps), next(steps)
+                entered, lines = self._reply(), []
+                while not (line := self._line()).startswith(_PLACE):
+                    lines.append(line)
+                whole = entered[0] == "2" and lines[1:] and lines[-1].startswith(b"213 ")
+                found.append(b"\n".join([*lines[1:-1], b""]) if whole else b"")
+        return found
 
     def ask(self, *commands: str) -> list[str]:
         """Like `exchange`, but raises if a reply says that the session is over."""

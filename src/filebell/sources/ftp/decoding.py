@@ -26,6 +26,7 @@ _IIS = re.compile(
     r"(\d\d-\d\d-\d{2,4} +\d\d?:\d\d(?: ?[AP]M)?) +(?:<([A-Z]+)> {1,10}|(\d+) )(.+)",
     re.DOTALL | re.ASCII,
 )
+_ITSELF = re.compile(rb"^d.*\d \.\r$", re.MULTILINE)
 _TOTAL = re.compile(r"total \d+")
 
 
@@ -74,6 +75,11 @@ def _lines(data: bytes, found: Contents) -> list[str]:
     if unfinished:
         found.garbled.append(unfinished)
     return [line for line in lines if line]
+
+
+def was_opened(data: bytes) -> bool:
+    """Whether a listing with hidden names shows `.`, as that of an unreadable folder does not."""
+    return _ITSELF.search(data) is not None
 
 
 def _add_folder(name: str, found: Contents) -> None:

@@ -23,6 +23,7 @@ class Abilities:
     mdtm: bool
     size: bool
     mfmt: bool
+    lists_by_stat: bool
 
 
 def tls_context(connection: Connection) -> ssl.SSLContext | None:
@@ -114,7 +115,7 @@ def _learn(channel: Channel) -> Abilities:
     offered = {name: details for name, _, details in lines}
     mlsd = all(fact in offered.get("mlst", "") for fact in _FACTS)
     options = ["OPTS UTF8 ON"] * ("utf8" in offered) + [f"OPTS MLST {';'.join(_FACTS)};"] * mlsd
-    channel.ask(*options)
+    answers = channel.ask(*options, *["STAT"] * (not mlsd))
     home = re.search(r'"((?:[^"]|"")*)"', place)
     return Abilities(
         home=replies.from_wire(home[1].replace('""', '"')).rstrip("/") if home else "",
@@ -122,4 +123,6 @@ def _learn(channel: Channel) -> Abilities:
         mdtm=not replies.is_unknown_command(mdtm),
         size=not replies.is_unknown_command(size),
         mfmt="mfmt" in offered,
+        # Others may hide names from STAT, or cut it short.
+        lists_by_stat=not mlsd and "vsFTPd" in answers[-1] and place.startswith('257 "/'),
     )

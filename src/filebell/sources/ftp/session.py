@@ -11,7 +11,7 @@ from filebell.config.connections import Connection
 from filebell.model import Entry
 from filebell.sources.base import Changed, Look
 from filebell.sources.ftp import login, replies, shifts
-from filebell.sources.ftp.browser import Browser
+from filebell.sources.ftp.browser import Browser, Wants
 from filebell.sources.ftp.channel import Channel
 from filebell.sources.ftp.decoding import SECOND, Contents
 from filebell.sources.remote.session import Give, Take, ThreadedSession, Wanted
@@ -47,8 +47,8 @@ class FtpSession(ThreadedSession):
             self._threads.submit(self._channel.close)  # Only once no call is using the sockets.
         super().abort()
 
-    async def knows_seconds(self) -> bool:
-        return self._can.mlsd or self._can.mdtm
+    async def abilities(self) -> login.Abilities:
+        return self._can
 
     def _absolute(self, path: str) -> str:
         if path == HOME or path.startswith(HOME + "/"):
@@ -63,6 +63,11 @@ class FtpSession(ThreadedSession):
 
     async def list(self, folder: str, wants: Callable[[str], bool]) -> Contents:
         return await self.in_thread(self._browser.list_folder, self._absolute(folder), wants)
+
+    async def list_many(self, folders: Mapping[str, Wants]) -> Sequence[Contents | OSError]:
+        places = {self._absolute(folder): wants for folder, wants in folders.items()}
+        found = await self.in_thread(self._browser.list_folders, places)
+        return [found[place] for place in places]
 
     async def stat(self, paths: Sequence[str]) -> Sequence[Look]:
         return await self.in_thread(self._browser.stat, [*map(self._absolute, paths)])

@@ -1,7 +1,7 @@
 """A watched folder on an FTP or FTPS server."""
 
 import errno
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from typing import cast
@@ -21,25 +21,24 @@ class FtpSource(RemoteSource[FtpSession]):
     traits = Traits(default_settle=30, mtime_step=1)
     looks_a_call = 200
     tries_home = True
+    _folders_a_call = 1
 
     async def check(self) -> dict[str, str]:
         volume = await super().check()
         try:
-            exact = await self.pool.call(FtpSession.knows_seconds)
+            can = await self.pool.call(FtpSession.abilities)
         except OSError as error:
             raise self.unavailable(error) from None
-        self.traits = replace(self.traits, mtime_step=1 if exact else MINUTE)
+        self.traits = replace(self.traits, mtime_step=1 if can.mlsd or can.mdtm else MINUTE)
+        self._folders_a_call = 64 if can.lists_by_stat else 1
         return volume
 
     def same(self, version: bytes, fingerprint: bytes, probed: Entry, signs: int) -> bool:
         return shifts.is_same(version, probed)
 
-    async def _contents(self, folder: str, wants: Callable[[str], bool]) -> Contents:
-        return cast(Contents, await super().list_folder(folder, wants))
-
     async def list_folder(self, folder: str, wants: Callable[[str], bool]) -> Contents:
         """Whole, or not at all: its callers take a file that is not listed for gone."""
-        found = await self._contents(folder, wants)
+        found = cast(Contents, await super().list_folder(folder, wants))
         if found.garbled:
             raise OSError(errno.EIO, garbled_cause(found))
         return found
@@ -48,13 +47,18 @@ class FtpSource(RemoteSource[FtpSession]):
         """A line that cannot be read could be any file's, so its folder counts as partly read."""
         partial: dict[str, str] = {}
 
-        async def list_folder(below: str, wants: Callable[[str], bool]) -> Contents:
-            found = await self._contents(below, wants)
-            if found.garbled:
-                partial[below] = garbled_cause(found)
-            return found
+        async def list_lot(lot: walking.Lot) -> Sequence[Contents | OSError]:
+            places = {self.locate(below): wants for below, wants in lot.items()}
+            results = await self.pool.call(lambda session: session.list_many(places))
+            for below, place, found in zip(lot, places, results, strict=True):
+                if isinstance(found, Contents):
+                    self._note_size(place, found)
+                    if found.garbled:
+                        partial[below] = garbled_cause(found)
+            return results
 
-        async with aclosing(walking.walk(list_folder, folder, wanted, self.calls_at_once)) as pages:
+        walk = walking.walk(list_lot, folder, wanted, self.calls_at_once, self._folders_a_call)
+        async with aclosing(walk) as pages:
             async for page in pages:
                 page.unreadable |= partial
                 partial.clear()

@@ -103,12 +103,18 @@ class RemoteSource(Source, Generic[S]):
     async def list_folder(self, folder: str, wants: Callable[[str], bool]) -> Listing:
         place = self.locate(folder)
         listing = await self.pool.call(lambda session: session.list(place, wants))
-        if len(listing.files) >= _FEWEST_FOR_A_LISTING:
-            self._sizes[place] = len(listing.files)
+        self._note_size(place, listing)
         return listing
 
+    def _note_size(self, place: str, listing: Listing) -> None:
+        if len(listing.files) >= _FEWEST_FOR_A_LISTING:
+            self._sizes[place] = len(listing.files)
+
     def walk(self, folder: str, wanted: Filter) -> AsyncGenerator[Page, None]:
-        return walking.walk(self.list_folder, folder, wanted, self.calls_at_once)
+        async def list_lot(lot: walking.Lot) -> list[Listing]:
+            return [await self.list_folder(below, wants) for below, wants in lot.items()]
+
+        return walking.walk(list_lot, folder, wanted, self.calls_at_once)
 
     async def scan(self, folder: str, wanted: Filter) -> AsyncGenerator[Page, None]:
         try:

@@ -1,7 +1,7 @@
 """Lists a tree many folders at a time, and gives it out in the order of its paths."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from operator import attrgetter
 
 from filebell.errors import cause
@@ -12,7 +12,8 @@ from filebell.text import to_bytes
 
 PAGE = 4096
 
-List = Callable[[str, Callable[[str], bool]], Awaitable[Listing]]
+Lot = dict[str, Callable[[str], bool]]  # Folders, each with a test of the names that are wanted.
+List = Callable[[Lot], Awaitable[Sequence[Listing | OSError]]]
 
 
 class _Folder:
@@ -29,7 +30,7 @@ def is_plain_name(name: str) -> bool:
 
 
 async def walk(
-    list_folder: List, start: str, wanted: Filter, at_once: int
+    list_lot: List, start: str, wanted: Filter, at_once: int, lot_size: int = 1
 ) -> AsyncGenerator[Page, None]:
     """Raises if the watched folder itself cannot be listed, or the connection fails."""
     queue: asyncio.Queue[_Folder] = asyncio.Queue()
@@ -43,15 +44,18 @@ async def walk(
 
     async def work() -> None:
         while True:
-            folder = await queue.get()
+            lot = [await queue.get()]
+            lot += [queue.get_nowait() for _ in range(min(lot_size - 1, queue.qsize() // at_once))]
             try:
                 if not failure:
-                    for subfolder in await _read(list_folder, folder, wanted):
-                        enqueue(subfolder)
+                    for folder, found in zip(lot, await _list(list_lot, lot, wanted), strict=True):
+                        for subfolder in _fill(folder, found, wanted):
+                            enqueue(subfolder)
             except Exception as error:
                 failure.append(error)
-            if not folder.listed.done():
-                folder.listed.set_result(None)
+            for folder in lot:
+                if not folder.listed.done():
+                    folder.listed.set_result(None)
 
     enqueue(top := _Folder(start))
     stack: list[Iterator[Entry | _Folder]] = [iter([top])]
@@ -80,15 +84,24 @@ async def walk(
             worker.cancel()
 
 
-async def _read(list_folder: List, folder: _Folder, wanted: Filter) -> list[_Folder]:
-    above, wants = folder.path, wanted.wants
+async def _list(list_lot: List, lot: list[_Folder], wanted: Filter) -> Sequence[Listing | OSError]:
+    def inside(above: str) -> Callable[[str], bool]:
+        return lambda name: wanted.wants(above + name)
+
     try:
-        listing = await list_folder(above, lambda name: wants(above + name))
+        return await list_lot({folder.path: inside(folder.path) for folder in lot})
     except OSError as error:
-        if not above or isinstance(error, ConnectionError | TimeoutError):
-            raise
-        if not isinstance(error, FileNotFoundError | NotADirectoryError):
-            folder.unreadable[above] = cause(error)
+        return [error] * len(lot)
+
+
+def _fill(folder: _Folder, listing: Listing | OSError, wanted: Filter) -> list[_Folder]:
+    """Returns its subfolders."""
+    above, wants = folder.path, wanted.wants
+    if isinstance(listing, OSError):
+        if not above or isinstance(listing, ConnectionError | TimeoutError):
+            raise listing
+        if not isinstance(listing, FileNotFoundError | NotADirectoryError):
+            folder.unreadable[above] = cause(listing)
         return []
     files = {}  # By name, since some servers list one twice.
     for file in listing.files:
