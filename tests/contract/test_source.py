@@ -4,6 +4,8 @@ import asyncio
 import io
 import os
 import random
+import resource
+from contextlib import ExitStack
 
 import pytest
 
@@ -180,6 +182,23 @@ def test_no_other_version_is_streamed(run, folder):
             await anext(source.read(file))
 
     run(read_replaced)
+
+
+def test_descriptors_from_1024_up_work(run, folder):
+    folder.put("a")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], 2048), limits[1]))
+
+    async def copy(source):
+        [file] = await transfer.list_files(source, "")
+        await source.write("b", io.BytesIO(await streamed(source, file)), 0)
+
+    with ExitStack() as held:
+        held.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        while held.enter_context(open(os.devnull)).fileno() < 1024:
+            pass
+        run(copy)
+    assert folder.tree() == {"a": b"data", "b": b"data"}
 
 
 def test_reading_a_missing_file(run):

@@ -50,6 +50,7 @@ class S3Session(ThreadedSession):
         self._endpoint, self._wire = str(connection.endpoint), Wire(self.progress)
         self._client: Any = None
         self._patience = 0.0
+        self._just_checked: str | None = None
 
     def progress(self) -> None:
         self.last_progress = time.monotonic() + self._patience
@@ -61,7 +62,8 @@ class S3Session(ThreadedSession):
         try:
             # S3 has no login but a request. Either refusal shows that the keys are good.
             with suppress(PermissionError, FileNotFoundError):
-                await self.check_folder(f"/{address.host}{address.path}")
+                await self.check_folder(folder := f"/{address.host}{address.path}".rstrip("/"))
+                self._just_checked = folder
         except BadLogin as error:
             raise LoginRefused(str(error), "Check the access key and the secret key.") from None
         except OSError as error:
@@ -83,6 +85,7 @@ class S3Session(ThreadedSession):
             with translated(self._endpoint):
                 return work()
 
+        self._just_checked = None
         return await self.in_thread(run)
 
     async def request(self, operation: str, path: str, *, work: int = 0, **options: Any) -> Any:
@@ -130,7 +133,9 @@ class S3Session(ThreadedSession):
             options["ContinuationToken"] = keys.token
 
     async def check_folder(self, folder: str) -> None:
-        await self.page(folder, MaxKeys=1, Delimiter="/")
+        checked, self._just_checked = self._just_checked, None
+        if folder.rstrip("/") != checked:
+            await self.page(folder, MaxKeys=1, Delimiter="/")
 
     async def list(self, folder: str, wants: Callable[[str], bool]) -> Listing:
         listing, start, options = Listing(), len(prefix_of(folder)), {"Delimiter": "/"}

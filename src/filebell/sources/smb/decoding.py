@@ -14,8 +14,13 @@ _FOLDER, _REPARSE_POINT = 0x10, 0x400
 _NAMES_ANOTHER, _DFS_AND_NFS = 0x20000000, (0x8000000A, 0x80000014)
 
 _LISTED = Struct("<I20xq8xq8xIII")  # FileFullDirectoryInformation.
+_UNTAGGED = Struct("<I20xq8xq8xII0s")  # FileDirectoryInformation.
 _OPENED = Struct("<24xq16xqI")
 _VERSION = Struct("<qq")
+
+
+class NeedsTags(Exception):
+    """Only its tag tells whether a reparse point is a link."""
 
 
 def _entry(name: str, size: int, written: int) -> Entry:
@@ -42,24 +47,26 @@ def count_written(reply: bytes) -> int:
     return int.from_bytes(reply[4:8], "little")
 
 
-def add_names(reply: bytes, listing: Listing, wants: Callable[[str], bool]) -> None:
-    at, unpack, add = (
-        unpack_from("<2xH", reply)[0] - _HEADER,
-        _LISTED.unpack_from,
-        listing.files.append,
-    )
+def add_names(
+    reply: bytes, listing: Listing, wants: Callable[[str], bool], tagged: bool = True
+) -> None:
+    at, layout = unpack_from("<2xH", reply)[0] - _HEADER, _LISTED if tagged else _UNTAGGED
+    unpack, head, add = layout.unpack_from, layout.size, listing.files.append
     step = 1
     while step:
         step, written, size, attributes, length, tag = unpack(reply, at)
-        raw = reply[at + 68 : at + 68 + length]
+        raw = reply[at + head : at + head + length]
         at += step
         try:
             name = utf_16_le_decode(raw, "strict", True)[0]
         except UnicodeError:
             listing.unreadable[raw.decode("utf-16-le", "replace")] = "its name is not Unicode"
             continue
-        if attributes & _REPARSE_POINT and (tag & _NAMES_ANOTHER or tag in _DFS_AND_NFS):
-            continue
+        if attributes & _REPARSE_POINT and name not in (".", ".."):
+            if not tagged:
+                raise NeedsTags
+            if tag & _NAMES_ANOTHER or tag in _DFS_AND_NFS:
+                continue
         if "\\" in name:
             listing.unreadable[name] = "no file can have this name"
         elif attributes & _FOLDER:

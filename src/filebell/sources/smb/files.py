@@ -6,15 +6,16 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
-from typing import Any
 
 from smbprotocol.header import NtStatus
 
 from filebell.model import Entry, Writer
 from filebell.sources.remote.session import Listing, Wanted
 from filebell.sources.smb import decoding, messages
+from filebell.sources.smb.framing import Reply
 from filebell.sources.smb.messages import ATTRIBUTES, FILE, FOLDER, OPENED, READ, Message, create
-from filebell.sources.smb.share import Reply, Share
+from filebell.sources.smb.share import Share
+from filebell.sources.smb.wire import Awaited
 
 _NO_MORE_NAMES = NtStatus.STATUS_NO_MORE_FILES, NtStatus.STATUS_NO_SUCH_FILE
 _SMALL_PIECE = 1 << 16
@@ -33,15 +34,15 @@ def list_small(share: Share, folder: str, wants: Callable[[str], bool]) -> Listi
     return None
 
 
-def list_large(share: Share, folder: str, wants: Callable[[str], bool]) -> Listing:
+def list_large(share: Share, folder: str, wants: Callable[[str], bool], tagged: bool) -> Listing:
     listing = Listing()
     with share.holding(create(folder, READ, FOLDER)) as opened:
-        query = messages.next_names(decoding.handle(opened), share.piece)
+        query = messages.next_names(decoding.handle(opened), share.piece, tagged)
         [reply] = share.ask(query)
         while reply.status not in _NO_MORE_NAMES:
             names = reply.checked()
             [request] = share.send(query)  # The server works on it while we decode.
-            decoding.add_names(names, listing, wants)
+            decoding.add_names(names, listing, wants, tagged)
             reply = share.answer(request)
     return listing
 
@@ -119,7 +120,7 @@ def write(share: Share, path: str, give: Callable[[], bytes], modified: int, sta
 def _pipelined(
     share: Share, requests: Iterable[Message]
 ) -> Generator[tuple[Message, Reply], None, None]:
-    sent: deque[tuple[Message, Any]] = deque()
+    sent: deque[tuple[Message, Awaited]] = deque()
 
     def oldest() -> tuple[Message, Reply]:
         message, request = sent.popleft()
@@ -134,5 +135,5 @@ def _pipelined(
         while sent:
             yield oldest()
     finally:
-        while sent:  # The library keeps each reply until it is collected.
+        while sent:  # Or the close could overtake them.
             oldest()

@@ -9,6 +9,7 @@ from smbprotocol.session import Session
 
 from filebell.config.connections import Connection
 from filebell.sources.remote.session import LoginRefused, Refused
+from filebell.sources.smb.framing import Framing
 from filebell.sources.smb.statuses import refusal_for
 from filebell.sources.smb.wire import Wire, as_os_errors
 
@@ -49,6 +50,7 @@ def sign_in(wire: Wire, connection: Connection, password: str | None) -> Any:
             raise
     finally:
         session.password = None
+    wire.framing = Framing(session)
     with as_os_errors():
         wire.echo(session.session_id, timeout=connection.timeout + 2, credit_request=_CREDITS)
     return session

@@ -23,21 +23,13 @@ _NAMES_SIZES_AND_WRITES = 0x1 | 0x8 | 0x10
 
 @dataclass
 class Message:
-    """What the library needs of a request."""
-
-    COMMAND: int
+    command: int
     body: bytes
     payload: int = 1  # The most bytes that it carries, either way.
 
     @property
     def credits(self) -> int:
         return int(-(-self.payload // MAX_PAYLOAD_SIZE))
-
-    def pack(self) -> bytes:
-        return self.body
-
-    def __len__(self) -> int:
-        return len(self.body)
 
 
 def _encode(path: str) -> bytes:
@@ -86,8 +78,10 @@ def write(handle: bytes, offset: int, data: bytes) -> Message:
     return Message(Commands.SMB2_WRITE, head + data, len(data))
 
 
-def next_names(handle: bytes, size: int) -> Message:
-    kind = Information.FILE_FULL_DIRECTORY_INFORMATION
+def next_names(handle: bytes, size: int, tagged: bool = True) -> Message:
+    """The tags tell links from other reparse points, and cost Samba half as much again."""
+    full = Information.FILE_FULL_DIRECTORY_INFORMATION
+    kind = full if tagged else Information.FILE_DIRECTORY_INFORMATION
     body = pack("<HB5x16sHHI2s", 33, kind, handle, 96, 2, size, b"*\0")
     return Message(Commands.SMB2_QUERY_DIRECTORY, body, size)
 

@@ -13,8 +13,10 @@ from smbprotocol.header import NtStatus
 from filebell.sources.remote.pool import Pool
 from filebell.sources.remote.walking import is_plain_name
 from filebell.sources.smb import decoding, messages
+from filebell.sources.smb.framing import Reply
 from filebell.sources.smb.session import SmbSession, split
 from filebell.sources.smb.share import Share
+from filebell.sources.smb.wire import Awaited
 
 # Given the paths that changed, or None if some may have been missed.
 Heard = Callable[[list[str] | None], None]
@@ -50,7 +52,7 @@ class _Subscription:
         self._loop = asyncio.get_running_loop()
         self._ended = asyncio.Event()
         self._stopped = threading.Event()
-        self._request: Any = None
+        self._request: Awaited | None = None
 
     async def run(self, folder: str, after_gap: bool) -> None:
         """Returns when it is time to renew it."""
@@ -63,7 +65,7 @@ class _Subscription:
         finally:
             self._stopped.set()
             if request := self._request:
-                request.response_event.set()
+                request.put(Reply(NtStatus.STATUS_PENDING))
 
     def _on_loop(self, function: Callable[..., None], *arguments: Any) -> None:
         def call() -> None:
@@ -79,22 +81,22 @@ class _Subscription:
                 opening = messages.create(folder, messages.READ, messages.FOLDER)
                 with self._share.holding(opening) as opened:
                     self._listen(decoding.handle(opened), after_gap)
-                if self._request:  # Closing the handle has answered it.
-                    self._share.receive(self._request)
         finally:
             self._on_loop(self._ended.set)
 
     def _listen(self, handle: bytes, after_gap: bool) -> None:
         while not self._stopped.is_set():
-            [self._request] = self._share.send(messages.notify(handle, self._below_too))
-            while (status := self._next_status()) == NtStatus.STATUS_PENDING:
+            [request] = self._share.send(messages.notify(handle, self._below_too))
+            self._request = request
+            if self._stopped.is_set():  # Before it could be woken.
+                return
+            while (reply := self._share.next_word(request)).status == NtStatus.STATUS_PENDING:
                 if self._stopped.is_set():
                     return
                 if after_gap:  # Only now, so that nothing falls between the rescan and us.
                     self._on_loop(self._heard, None)
                     after_gap = False
-            reply, self._request = self._share.receive(self._request), None
-            overflowed = status == NtStatus.STATUS_NOTIFY_ENUM_DIR
+            overflowed = reply.status == NtStatus.STATUS_NOTIFY_ENUM_DIR
             paths = [] if overflowed else list(decoding.changed_paths(reply.checked()))
             if after_gap or not paths:
                 self._on_loop(self._heard, None)
@@ -102,19 +104,6 @@ class _Subscription:
             if paths := [path for path in paths if _is_plain(path)]:
                 self._on_loop(self._heard, paths)
             self._stopped.wait(_GATHERING)
-
-    def _next_status(self) -> int:
-        """Waits for word of the request, or for `run` to end."""
-        request = self._request
-        if not self._stopped.is_set():
-            request.response_event.wait()
-        with request.response_event_lock:
-            reply = request.response
-            status = NtStatus.STATUS_PENDING if reply is None else reply["status"].get_value()
-            if status == NtStatus.STATUS_PENDING:
-                request.response_event.clear()
-        self._share.wire.check()
-        return int(status)
 
 
 def _is_plain(path: str) -> bool:

@@ -4,12 +4,13 @@ import errno
 import struct
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from filebell.config.connections import Connection
 from filebell.sources.base import Look
 from filebell.sources.remote.session import Give, Listing, Take, ThreadedSession, Wanted
-from filebell.sources.smb import files, messages
+from filebell.sources.smb import decoding, files, messages
 from filebell.sources.smb.login import sign_in
 from filebell.sources.smb.messages import ATTRIBUTES, DELETE, FILE, FOLDER, LINK_ITSELF, create
 from filebell.sources.smb.share import Share, piece_size
@@ -37,6 +38,7 @@ class SmbSession(ThreadedSession):
         self._shares: dict[str, Share] = {}
         self._reaching = threading.Lock()
         self._large_folders: set[str] = shared.setdefault("large folders", set())
+        self._tagged_folders: set[str] = shared.setdefault("tagged folders", set())
 
     async def connect(self, secrets: Mapping[str, str]) -> None:
         password = secrets.get("password")
@@ -87,7 +89,11 @@ class SmbSession(ThreadedSession):
             if listing := await self._at(folder, files.list_small, wants):
                 return listing
             self._large_folders.add(folder)
-        return await self._at(folder, files.list_large, wants)
+        if folder not in self._tagged_folders:
+            with suppress(decoding.NeedsTags):
+                return await self._at(folder, files.list_large, wants, False)
+            self._tagged_folders.add(folder)
+        return await self._at(folder, files.list_large, wants, True)
 
     async def stat(self, paths: Sequence[str]) -> Sequence[Look]:
         return [await self._at(path, files.stat) for path in paths]

@@ -2,29 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from smbprotocol import MAX_PAYLOAD_SIZE
-from smbprotocol.exceptions import SMBResponseException
+from smbprotocol.header import NtStatus
 from smbprotocol.tree import TreeConnect
 
 from filebell.sources.smb import decoding, messages
+from filebell.sources.smb.framing import Reply
 from filebell.sources.smb.messages import Message
-from filebell.sources.smb.statuses import error_for
-from filebell.sources.smb.wire import Wire, as_os_errors
+from filebell.sources.smb.wire import Awaited, Wire, as_os_errors
 
 # Each piece must arrive within the deadline, on a slow line too.
 _LARGEST_PIECE = 1 << 20
-
-
-class Reply(NamedTuple):
-    status: int
-    body: bytes
-
-    def checked(self) -> bytes:
-        if self.status:
-            raise error_for(self.status)
-        return self.body
 
 
 def piece_size(wire: Wire) -> int:
@@ -38,27 +28,24 @@ class Share:
     def __init__(self, session: Any, name: str, piece: int, progress: Callable[[], None]) -> None:
         self.wire: Wire = session.connection
         self.piece, self._progress = piece, progress
-        tree = TreeConnect(session, f"\\\\{self.wire.server_name}\\{name}")
+        self._tree = TreeConnect(session, f"\\\\{self.wire.server_name}\\{name}")
         with as_os_errors():
-            tree.connect()
-        tree.is_dfs_share = False  # Or the server would expect paths that begin with its name.
-        self._ids = session.session_id, tree.tree_connect_id
+            self._tree.connect()
 
-    def send(self, *compound: Message) -> list[Any]:
+    def send(self, *compound: Message) -> list[Awaited]:
         with as_os_errors():
-            return list(self.wire.send_compound(compound, *self._ids, related=True))
+            return self.wire.post(compound, self._tree)
 
-    def receive(self, request: Any) -> Reply:
-        with as_os_errors():
-            try:
-                header = self.wire.receive(request, resolve_symlinks=False)
-            except SMBResponseException as error:
-                header = error.header
-        return Reply(header["status"].get_value(), header["data"].get_value())
+    def next_word(self, request: Awaited) -> Reply:
+        """Its reply, or word that the reply is pending."""
+        if (reply := request.get()) is None:
+            self.wire.check()
+            raise ConnectionError("the connection was lost")
+        return reply
 
-    def answer(self, request: Any) -> Reply:
-        """Like `receive`, for a call that has a deadline."""
-        reply = self.receive(request)
+    def answer(self, request: Awaited) -> Reply:
+        while (reply := self.next_word(request)).status == NtStatus.STATUS_PENDING:
+            pass
         self._progress()
         return reply
 

@@ -1,11 +1,13 @@
 """The library's connection, made strict about signatures and safe to share between threads."""
 
 import logging
+import select
 import socket
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from queue import SimpleQueue
 from typing import Any
 from uuid import uuid4
 
@@ -13,10 +15,15 @@ from smbprotocol.connection import Connection, Request
 from smbprotocol.exceptions import SMBResponseException
 from smbprotocol.header import NtStatus, SMB2HeaderRequest
 
+from filebell.sources.smb.framing import Framing, Reply
 from filebell.sources.smb.messages import Message
 from filebell.sources.smb.statuses import error_for
 
+_LONGEST_FRAME = 0xFFFFFF
 _UNASKED = 2**64 - 1  # The message id of a lease break.
+
+# Gets the replies to one request, or None if the connection ends first.
+Awaited = SimpleQueue[Reply | None]
 
 for _library in ("smbprotocol", "spnego"):
     # Above every level: they log tracebacks for a lost connection, and tokens when debugging.
@@ -52,12 +59,17 @@ class _LeaseBreaks(threading.Event):
 
 
 class Wire(Connection):  # type: ignore[misc]
+    """The library signs in and keeps it alive. Our own requests bypass it, through `post`."""
+
+    framing: Framing  # Once it is signed in.
+
     def __init__(self, host: str, port: int) -> None:
         super().__init__(uuid4(), host, port, require_signing=True)
         self.leases: dict[bytes, threading.Event] = {}  # By key. Set when the server wants it back.
         self.outstanding_requests[_UNASKED] = _LeaseBreaks(self).request
         self._sending = threading.RLock()
-        self._cut = False
+        self._awaited: dict[int, Awaited] = {}
+        self._cut = self._ended = False
 
     def cut(self) -> None:
         """Does not block, as the library's `disconnect` can. The reader closes the socket."""
@@ -80,15 +92,62 @@ class Wire(Connection):  # type: ignore[misc]
         if threading.current_thread() is self._t_worker:  # Its keepalive. It must not wait.
             return super()._send(messages, *arguments, **options)
         with self._sending:
-            while self.credits < needed:
-                self._check_worker_running()
-                time.sleep(0.001)
+            self._wait_for_credits(needed)
             return super()._send(messages, *arguments, **options)
 
-    def _calculate_credit_charge(self, message: Any) -> int:
-        if isinstance(message, Message) and self.supports_multi_credit:
-            return message.credits
-        return int(super()._calculate_credit_charge(message))
+    def _wait_for_credits(self, needed: int) -> None:
+        while self.credits < needed:
+            self._check_worker_running()
+            time.sleep(0.001)
+
+    def post(self, compound: Sequence[Message], tree: Any) -> list[Awaited]:
+        numbered, requests = [], [Awaited() for _ in compound]
+        with self._sending:
+            self._wait_for_credits(sum(message.credits for message in compound))
+            with self.sequence_lock:
+                for message, request in zip(compound, requests, strict=True):
+                    number = self.sequence_window["low"]
+                    self.sequence_window["low"] += message.credits
+                    self._awaited[number] = request
+                    numbered.append((number, message.credits * self.supports_multi_credit, message))
+            self._check_worker_running()
+            if self._ended:
+                raise ConnectionError
+            frame = self.framing.pack(numbered, tree)
+            with self.transport._sock_lock:
+                self.transport._sock.sendall(len(frame).to_bytes(4) + frame)
+        return requests
+
+    def _receive(self, idle_seconds: float) -> bytes:
+        """Hands out our replies, until a frame comes for the library. Empty at the end.
+
+        The library's own calls `select`, which fails on descriptors from 1024 up.
+        """
+        waiting = select.poll()
+        waiting.register(self.transport._sock, select.POLLIN)
+        while waiting.poll(idle_seconds * 1000):
+            frame = self._read(int.from_bytes(self._read(4)) & _LONGEST_FRAME)
+            if not (frame and self._awaited and self._hand_out(frame)):
+                return frame
+        raise TimeoutError
+
+    def _read(self, size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            if not (more := self.transport._sock.recv(size - len(data), socket.MSG_WAITALL)):
+                return b""
+            data += more
+        return data
+
+    def _hand_out(self, frame: bytes) -> bool:
+        arrivals = list(self.framing.unpack(frame, self._awaited))
+        for number, credits, reply in arrivals:
+            with self.sequence_lock:
+                self.sequence_window["high"] += credits or not self.supports_multi_credit
+            self._awaited[number].put(reply)
+            if reply.status != NtStatus.STATUS_PENDING:
+                del self._awaited[number]
+        return bool(arrivals)
 
     def verify_signature(self, header: Any, session_id: int, force: bool = False) -> None:
         """Left to itself, the library accepts any reply that does not claim to be signed."""
@@ -104,6 +163,7 @@ class Wire(Connection):  # type: ignore[misc]
             self.transport._sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self._cut:  # While it had no socket yet.
             self.cut()
+        self.transport.recv = self._receive
         # On its way out it wakes all callers, and trips over those that take their request away.
         with suppress(RuntimeError, OSError):
             super()._process_message_thread()
@@ -111,3 +171,6 @@ class Wire(Connection):  # type: ignore[misc]
             self.transport.close()
         for request in list(self.outstanding_requests.values()):
             request.response_event.set()
+        self._ended = True
+        for awaited in list(self._awaited.values()):
+            awaited.put(None)
