@@ -205,24 +205,35 @@ def test_a_name_with_a_line_break_reaches_no_command(either, connect, scan, run)
     ]
 
 
-def test_vsftpd_lists_a_tree_without_a_round_trip_for_each_folder(vsftpd, connect, scan):
-    folder, sent = vsftpd.folder(), []
+def test_a_tree_takes_no_round_trip_for_each_folder(either, connect, scan):
+    folder, sent = either.folder(), []
     paths = [f"{name}{n}/.a" for name in ("-l ", "[a]*", "{a,b}") for n in range(40)]
     for number, path in enumerate(paths):
         folder.put(path, mtime=1.7e9 + number)
     (folder.path / "empty").mkdir()
-    with FtpProxy(vsftpd.port) as proxy:
+    with FtpProxy(either.port) as proxy:
         source = connect(folder, port=proxy.port, max_connections=1)
         proxy.filter = lambda data, upstream: (upstream and sent.append(data)) or data
         files, unreadable = scan(source)
     assert ([files[path].modified // 10**9 - 1.7e9 for path in paths]) == list(range(120))
     assert (len(files), unreadable) == (120, {})
     assert len(sent) < 12
-    assert b"PASV" not in b"".join(sent)
 
 
-def test_a_name_that_looks_like_a_reply_hides_no_file(vsftpd, connect, scan):
-    folder = vsftpd.folder()
+def test_a_folder_is_the_same_in_a_lot_as_alone(either, connect, scan):
+    folder = either.folder()
+    for path in ("a/ b", "a/c -> d", "a/bad\udcff", "b/x", "c/x", "c/new\nline", "d/sub/x"):
+        folder.put(path)
+    (folder.path / "b/link").symlink_to("x")
+    source = connect(folder, max_connections=1)
+    files, unreadable = scan(source)
+    source._folders_a_call = 1
+    assert (files, unreadable) == scan(source)
+    assert {"a/ b", "a/c -> d", "a/bad\udcff", "b/x", "c/x", "d/sub/x"} <= files.keys()
+
+
+def test_a_name_that_looks_like_a_reply_hides_no_file(either, connect, scan):
+    folder = either.folder()
     for name in ("a/b\r\n213 End of status\r\n250-x", "a/c", "b/d", "c/e"):
         folder.put(name)
     files, unreadable = scan(connect(folder, max_connections=1))

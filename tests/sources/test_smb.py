@@ -164,6 +164,42 @@ def test_traffic_is_encrypted_also_where_the_server_would_do_without():
     assert b"payroll" not in b"".join(seen)
 
 
+@pytest.mark.parametrize("encrypt", ["required", "off"])
+@pytest.mark.parametrize("dialect", ["SMB3_00", "SMB3_11"])
+def test_each_way_of_sealing_works_and_refuses_a_changed_reply(dialect, encrypt):
+    def change_the_end(data, upstream):
+        return data if upstream or not changing else data[:-1] + bytes([data[-1] ^ 1])
+
+    async def work(source):
+        await source.write("a", io.BytesIO(b"odd"), 0)
+        assert [file.size for file in await listed(source)] == [3]
+        changing.append(True)
+        with pytest.raises(ConnectionError, match="not signed" if encrypt == "off" else "lost"):
+            await source.rename("a", "b")
+
+    with (
+        Samba(server_max_protocol=dialect, server_smb_encrypt=encrypt) as server,
+        Proxy(server.port) as proxy,
+    ):
+        changing, proxy.filter = [], change_the_end
+        run(server, server.folder().url(proxy.port), work, proxy.port)
+
+
+def test_a_link_in_a_large_folder_is_not_entered():
+    with Samba(msdfs_root="yes") as server:
+        folder = server.folder()
+        for number in range(700):
+            folder.put(f"{number:0100}")
+        (folder.path / "link").symlink_to(r"msdfs:127.0.0.1\other")
+
+        async def work(source):
+            found = await source.list_folder("", bool)
+            [seat] = source.pool._seats()
+            return len(found.files), found.folders, len(seat.session._tagged_folders)
+
+        assert run(server, folder.url(), work) == (700, [], 1)
+
+
 @pytest.mark.parametrize(
     ("options", "password", "words"),
     [

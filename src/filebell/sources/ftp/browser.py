@@ -19,6 +19,7 @@ from filebell.sources.ftp.stamps import Stamps
 from filebell.text import inert
 
 _NO_FOLDER = (FileNotFoundError, NotADirectoryError)
+_MOST_BY_MLST = 200
 
 Wants = Callable[[str], bool]
 Found = dict[str, Contents | OSError]
@@ -82,14 +83,10 @@ class Browser:
     def list_folders(self, folders: Mapping[str, Wants]) -> Found:
         """Where STAT lists, in one round trip, and one more for the times."""
         results: Found = {}
-        named = list(filter(replies.can_carry, folders)) if self._can.lists_by_stat else []
-        glances = dict(zip(named, self._channel.glance(named), strict=True))
+        glanced = self._glance(folders) if self._can.stat else {}
         for folder, wants in folders.items():
-            with _noting(results, folder):
-                if decoding.was_opened(data := glances.pop(folder, b"")):
-                    results[folder] = decoding.decode_list(data, time.time())
-                else:  # LIST can say what is wrong.
-                    results[folder] = self._contents(folder, wants)
+            with _noting(results, folder):  # A listing of its own can say what is wrong.
+                results[folder] = glanced.get(folder) or self._contents(folder, wants)
         if self._can.mlsd:
             return results
         listed = {f: found for f, found in results.items() if isinstance(found, Contents)}
@@ -102,6 +99,38 @@ class Browser:
                 still = self._contents(folder, folders[folder]).rows
                 listed[folder].unreadable |= {n: why for n, why in failed.items() if n in still}
         return results
+
+    def _glance(self, folders: Mapping[str, Wants]) -> dict[str, Contents]:
+        """Those of the folders that STAT shows beyond doubt."""
+        mlsd, now = self._can.mlsd, time.time()
+        if mlsd and len(folders) == 1:
+            return {}
+        named = list(filter(replies.can_carry, folders))
+        glanced = {
+            folder: decoding.decode_list(data, now)
+            for folder, data in zip(named, self._channel.glance(named, self._can.stat), strict=True)
+            if data is not None and (mlsd or decoding.was_opened(data))
+        }
+        return self._add_facts(glanced, folders) if mlsd else glanced
+
+    def _add_facts(
+        self, glanced: dict[str, Contents], wants: Mapping[str, Wants]
+    ) -> dict[str, Contents]:
+        """Makes files of the rows with MLST. Leaves out folders that MLSD lists better."""
+        plain = {
+            folder: found
+            for folder, found in glanced.items()
+            if len(found.rows) <= _MOST_BY_MLST
+            if not (found.others or found.garbled or found.unreadable)
+        }
+        due = [(f, name) for f in plain for name in filter(wants[f], plain[f].rows)]
+        answers = self._channel.ask(*(f"MLST {posixpath.join(*place)}" for place in due))
+        for (folder, name), answer in zip(due, answers, strict=True):
+            if isinstance(look := _from_mlst(name, answer), Entry):
+                glanced[folder].files.append(look)
+            else:
+                plain.pop(folder, None)
+        return plain
 
     def _add_times(
         self, listed: dict[str, Contents], wants: Mapping[str, Wants]

@@ -137,12 +137,12 @@ class Channel:
         with _network():
             return [self._reply() for _ in self._sent(commands)]
 
-    def glance(self, folders: Sequence[str]) -> list[bytes]:
-        """Of each folder, what LIST would send, by STAT. Empty where that is refused.
+    def glance(self, folders: Sequence[str], stat: str) -> list[bytes | None]:
+        """Of each folder, what LIST would send, by STAT. None where that is refused.
 
         A name with a line break can look like the end of the reply, so PWD marks the true end.
         """
-        commands = [line for f in folders for line in (f"CWD {f}", "STAT -a", "PWD")]
+        commands = [line for f in folders for line in (f"CWD {f}", stat, "PWD")]
         steps, found = self._sent(commands), []
         with _network():
             for _ in steps:
@@ -151,7 +151,7 @@ class Channel:
                 while not (line := self._line()).startswith(_PLACE):
                     lines.append(line)
                 whole = entered[0] == "2" and lines[1:] and lines[-1].startswith(b"213 ")
-                found.append(b"\n".join([*lines[1:-1], b""]) if whole else b"")
+                found.append(b"\n".join([*lines[1:-1], b""]) if whole else None)
         return found
 
     def ask(self, *commands: str) -> list[str]:

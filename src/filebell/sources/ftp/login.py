@@ -23,7 +23,7 @@ class Abilities:
     mdtm: bool
     size: bool
     mfmt: bool
-    lists_by_stat: bool
+    stat: str  # The command that lists on the control connection, if one can be trusted to.
 
 
 def tls_context(connection: Connection) -> ssl.SSLContext | None:
@@ -61,7 +61,7 @@ def sign_in(
     if context:
         _demand(channel, "PBSZ 0")
         _demand(channel, "PROT P")
-    return _learn(channel)
+    return _learn(channel, greeting)
 
 
 def _demand(channel: Channel, command: str) -> None:
@@ -106,7 +106,7 @@ def _log_in(channel: Channel, user: str, password: str | None) -> None:
         raise replies.refusal(reply, user)
 
 
-def _learn(channel: Channel) -> Abilities:
+def _learn(channel: Channel, greeting: str) -> Abilities:
     # Old servers have MDTM and SIZE but no FEAT, so these two are tried.
     binary, place, features, mdtm, size = channel.ask("TYPE I", "PWD", "FEAT", "MDTM /", "SIZE /")
     if binary[0] != "2":
@@ -116,6 +116,11 @@ def _learn(channel: Channel) -> Abilities:
     mlsd = all(fact in offered.get("mlst", "") for fact in _FACTS)
     options = ["OPTS UTF8 ON"] * ("utf8" in offered) + [f"OPTS MLST {';'.join(_FACTS)};"] * mlsd
     answers = channel.ask(*options, *["STAT"] * (not mlsd))
+    stat = ""  # Servers that are not known may hide names from STAT, or cut it short.
+    if mlsd and "pyftpdlib" in greeting:
+        stat = "STAT ."
+    elif not mlsd and "vsFTPd" in answers[-1]:
+        stat = "STAT -a"
     home = re.search(r'"((?:[^"]|"")*)"', place)
     return Abilities(
         home=replies.from_wire(home[1].replace('""', '"')).rstrip("/") if home else "",
@@ -123,6 +128,5 @@ def _learn(channel: Channel) -> Abilities:
         mdtm=not replies.is_unknown_command(mdtm),
         size=not replies.is_unknown_command(size),
         mfmt="mfmt" in offered,
-        # Others may hide names from STAT, or cut it short.
-        lists_by_stat=not mlsd and "vsFTPd" in answers[-1] and place.startswith('257 "/'),
+        stat=stat if place.startswith('257 "/') else "",
     )

@@ -30,7 +30,7 @@ class FtpSource(RemoteSource[FtpSession]):
         except OSError as error:
             raise self.unavailable(error) from None
         self.traits = replace(self.traits, mtime_step=1 if can.mlsd or can.mdtm else MINUTE)
-        self._folders_a_call = 64 if can.lists_by_stat else 1
+        self._folders_a_call = 64 if can.stat else 1
         return volume
 
     def same(self, version: bytes, fingerprint: bytes, probed: Entry, signs: int) -> bool:
