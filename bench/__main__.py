@@ -18,6 +18,7 @@ ROWS = {
     "idle": standing.idle,
     "wait": waits.waits,
     **{name: remote.protocol(name) for name in remote.SERVERS},
+    "listings": remote.listings,
 }
 
 parser = argparse.ArgumentParser(prog="python -m bench")

@@ -19,32 +19,54 @@ SERVERS = {
     "s3": "s3.Minio",
 }
 ROUND_TRIPS = {"on loopback": 0, "at 20 ms": 0.02}
-LISTING, RESTART, RCLONE = "filebell's first poll", "filebell watch --once", "rclone lsf"
+LISTING, RESTART = "filebell's first poll", "filebell watch --once"
+RCLONE, WITHOUT_TIMES = "rclone lsf", "rclone lsf, without times"
+# Without MLSD, rclone spends a round trip on each file's time, so it is given a smaller folder.
+MOST_TIMED_BY_RCLONE = 2000
 
 
 def protocol(name):
     def row(bench):
-        module, kind = SERVERS[name].split(".")
-        # rclone opens many connections at once, which OpenSSH would otherwise drop.
-        settings = ["MaxStartups 100"] if name == "sftp" else []
-        with getattr(import_module(f"tests.support.servers.{module}"), kind)(*settings) as server:
-            wide = [f"{n // 50:02}/{n % 50:02}/a.csv" for n in range(len(bench.names(2000)))]
-            shapes = {"files in one folder": bench.names(100_000), "folders in a tree": wide}
-            for shape, names in shapes.items():
-                folder = _filled(server, names)
-                for where, round_trip in ROUND_TRIPS.items():
-                    with _reached(server, round_trip) as port:
-                        figures = _listing(bench, server, folder, port, len(names))
-                    show(f"{name}: {len(names):,} {shape}, {where}", figures, "s")
-                    if round_trip:
-                        speed = figures[RCLONE] / figures[LISTING]
-                        compare("speed / rclone's", speed, at_least=1 if name == "s3" else 2)
+        with _server(name) as server:
+            _listings(bench, name, server, ROUND_TRIPS, restarts=True)
             for where, round_trip in ROUND_TRIPS.items():
                 with _reached(server, round_trip) as port:
                     figures = _archiving(bench, server, port, names := bench.names(1000))
                 show(f"{name}: archiving {len(names):,} files, {where}", figures, "s")
 
     return row
+
+
+def listings(bench):
+    """Only the figures that have a target."""
+    for name in SERVERS:
+        with _server(name) as server:
+            _listings(bench, name, server, {"at 20 ms": ROUND_TRIPS["at 20 ms"]}, restarts=False)
+
+
+def _server(name):
+    module, kind = SERVERS[name].split(".")
+    # rclone opens many connections at once, which OpenSSH would otherwise drop.
+    settings = ["MaxStartups 100"] if name == "sftp" else []
+    return getattr(import_module(f"tests.support.servers.{module}"), kind)(*settings)
+
+
+def _listings(bench, name, server, round_trips, restarts):
+    wide = [f"{n // 50:02}/{n % 50:02}/a.csv" for n in range(len(bench.names(2000)))]
+    shapes = [("files in one folder", bench.names(100_000)), ("folders in a tree", wide)]
+    if lacks_mlsd := isinstance(server, Vsftpd):
+        shapes.insert(1, ("files in one folder", bench.names(1000)))
+    for shape, names in shapes:
+        folder, contenders = _filled(server, names), [LISTING, *[RESTART] * restarts]
+        contenders += [RCLONE] * (not lacks_mlsd or len(names) <= MOST_TIMED_BY_RCLONE)
+        contenders += [WITHOUT_TIMES] * lacks_mlsd
+        for where, round_trip in round_trips.items():
+            with _reached(server, round_trip) as port:
+                figures = _listing(bench, server, folder, port, len(names), contenders)
+            show(f"{name}: {len(names):,} {shape}, {where}", figures, "s")
+            if round_trip and {RCLONE, LISTING} <= figures.keys():
+                speed = figures[RCLONE] / figures[LISTING]
+                compare("speed / rclone's", speed, at_least=1 if name == "s3" else 2)
 
 
 @contextmanager
@@ -81,22 +103,13 @@ def _watch(config):
     return [FILEBELL, "watch", ".", "--config", config, "--connection", "bench", "--once", *quick]
 
 
-def _listing(bench, server, folder, port, files):
+def _listing(bench, server, folder, port, files, contenders):
     config, environment = _signing_in(bench, server, folder, port)
     output, watch = bench.folder() / "out", [*_watch(config), "--recursive", "--skip-existing"]
-    timed(watch, output, env=environment)
-    lsf = [
-        program("rclone"),
-        "lsf",
-        "-R",
-        "--files-only",
-        "--format",
-        # Without MLSD it would spend a round trip on each file's time, so it is spared those.
-        "ps" if isinstance(server, Vsftpd) else "pst",
-        "--log-level",
-        "ERROR",
-    ]
-    lsf += ["--use-server-modtime", "--fast-list", server.rclone(folder.name, port)]
+    if RESTART in contenders:
+        timed(watch, output, env=environment)
+    lsf = [program("rclone"), "lsf", "-R", "--files-only", "--log-level", "ERROR"]
+    lsf += ["--use-server-modtime", "--fast-list", server.rclone(folder.name, port), "--format"]
 
     def measure(argv):
         seconds, _ = timed(argv, output, env=environment)
@@ -106,7 +119,8 @@ def _listing(bench, server, folder, port, files):
 
     timing = bench.folder() / "seconds"
     listing = [sys.executable, PROGRAMS / "listing.py", config, timing]
-    return bench.medians({LISTING: listing, RESTART: watch, RCLONE: lsf}, measure)
+    argvs = {LISTING: listing, RESTART: watch, RCLONE: [*lsf, "pst"], WITHOUT_TIMES: [*lsf, "ps"]}
+    return bench.medians({name: argvs[name] for name in contenders}, measure)
 
 
 def _archiving(bench, server, port, names):

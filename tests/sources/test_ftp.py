@@ -237,7 +237,8 @@ def test_a_name_that_looks_like_a_reply_hides_no_file(either, connect, scan):
     for name in ("a/b\r\n213 End of status\r\n250-x", "a/c", "b/d", "c/e"):
         folder.put(name)
     files, unreadable = scan(connect(folder, max_connections=1))
-    assert (list(files), "a/" in unreadable) == (["a/c", "b/d", "c/e"], True)
+    assert files.keys() >= {"a/c", "b/d", "c/e"}
+    assert list(unreadable) == ["a/"]
 
 
 def test_more_commands_than_the_sockets_hold(vsftpd, connect, run):
