@@ -39,6 +39,10 @@ class Unavailable(FilebellError):
     needs_a_person = False  # As after a refused login: waiting will not mend it.
 
 
+class TakenOver(FilebellError):
+    """Another process owns the watch now, and this one can record nothing more for it."""
+
+
 class TimedOut(FilebellError, TimeoutError):
     """A wait ran out of time. The message says what it last saw."""
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
-from filebell.errors import FilebellError
+from filebell.errors import TakenOver
 from filebell.ledger import watches
 from filebell.ledger.query import Transaction
 from filebell.ledger.store import Busy, Ledger, Unwritable
@@ -46,7 +46,7 @@ class Books:
 
         def as_owner(tx: Transaction) -> T:
             if self._ownership and watches.lease(tx, self._ownership[0]) != self._ownership[1]:
-                raise FilebellError("another process has taken over this watch")
+                raise TakenOver("another process has taken over this watch")
             return work(tx, *args, **kwargs)
 
         return await self._insist(lambda: self._ledger.write(as_owner))
