@@ -22,6 +22,8 @@ _COMMANDS = (
     "retry",
     "replay",
     "import",
+    "user",
+    "token",
     "completion",
 )
 _MODULES = {"import": "import_definitions"}  # Where the name is one of Python's keywords.

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     false,
+    literal_column,
     true,
 )
 
@@ -120,6 +121,17 @@ def _index_where(name: str, columns: str, where: ColumnElement[bool], unique: bo
 _index_where("events_open", "watch_id state action due_at id", events.c.finished.is_(None))
 _index_where("events_past", "path root_id", events.c.past == true())
 _index_where("events_in_turn", "follows", events.c.follows.is_not(None), unique=True)
+
+# For browsing. A query must repeat these word for word. With = in them, SQLite would plan each
+# `state = ?` anew for each value; with NOT IN, it would build a table for each row written.
+RARE_STATE: ColumnElement[bool] = literal_column(
+    "state <> 'due' AND state <> 'running' AND state <> 'done' AND state <> 'moving'"
+)
+RARE_KIND: ColumnElement[bool] = literal_column("kind <> 'created'")
+_index_where("events_by_state", "state id", RARE_STATE)
+_index_where("events_by_watch_and_state", "watch_id state id", RARE_STATE)
+_index_where("events_by_kind", "kind id", RARE_KIND)
+_index_where("events_by_watch_and_kind", "watch_id kind id", RARE_KIND)
 
 # An event that succeeded at once with its only action, and with no output, has no row here.
 attempts = Table(

@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import replace
-from typing import Final
+from typing import Any, Final
 
-from filebell.errors import UsageError
+from filebell.errors import Conflict, NotFound, UsageError
 from filebell.ledger import accounts, logbook
 from filebell.ledger.accounts import Pass, Role, User
 from filebell.ledger.query import Transaction
 from filebell.operations import passes
-from filebell.operations.refusals import Conflict, NotFound
+from filebell.text import iso_time
 
 NAME: Final = r"^[A-Za-z0-9][A-Za-z0-9._@+-]{0,99}$"
 LINK_LASTS: Final = 3600
@@ -113,3 +113,31 @@ def revoke_token(tx: Transaction, actor: str, name: str) -> None:
     token = find_token(tx, name)
     accounts.remove_pass(tx, token.digest)
     logbook.note(tx, actor, f"revoked the token {token.name}")
+
+
+def link_url(base: str, link: str) -> str:
+    return f"{base.rstrip('/')}/signin?link={link}"
+
+
+def shown_user(user: User) -> dict[str, Any]:
+    return {
+        "name": user.name,
+        "role": user.role,
+        "has_password": bool(user.password),
+        "created": _iso(user.created),
+    }
+
+
+def shown_token(token: Pass) -> dict[str, Any]:
+    return {
+        "name": token.name,
+        "role": token.role,
+        "created": _iso(token.created),
+        "created_by": token.issuer,
+        "expires": _iso(token.expires),
+        "last_used": _iso(token.used),
+    }
+
+
+def _iso(seconds: float | None) -> str | None:
+    return iso_time(int(seconds * 1000)) if seconds else None

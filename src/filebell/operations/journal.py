@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from filebell.actions import payload
+from filebell.errors import NotFound, UsageError
 from filebell.ledger import history
 from filebell.ledger.history import PastEvent
+from filebell.ledger.query import Transaction
 from filebell.ledger.store import Ledger
 from filebell.operations import story
-from filebell.operations.lookup import find_watches
+from filebell.operations.lookup import find_event, find_watches
 from filebell.operations.status import is_running
 from filebell.text import iso_time
 
@@ -42,18 +45,41 @@ class Line:
         }
 
 
+def lines_of(home: Path, events: Sequence[PastEvent]) -> list[Line]:
+    running = {id_: is_running(home, id_) for id_ in {event.origin.watch_id for event in events}}
+    return [
+        Line(event, story.shown_state(event, live), story.tell(event, live, lines=1))
+        for event in events
+        for live in [running[event.origin.watch_id]]
+    ]
+
+
+def event_with(tx: Transaction, event_id: str) -> PastEvent:
+    try:
+        return find_event(tx, event_id)
+    except UsageError as error:
+        raise NotFound(error.problem, error.hint) from None
+
+
+def line(tx: Transaction, home: Path, event_id: str) -> Line:
+    return lines_of(home, [event_with(tx, event_id)])[0]
+
+
+def timeline(tx: Transaction, home: Path, event_id: str, limit: int = 100) -> list[Line]:
+    """The latest events of the file that this event is of, and this one, oldest first."""
+    event = event_with(tx, event_id)
+    same_file = history.Filter(file=(event.origin.root_id, event.relpath))
+    found = {other.number: other for other in [event, *history.latest(tx, same_file, limit)]}
+    return lines_of(home, [found[number] for number in sorted(found)])
+
+
 def pages(
     ledger: Ledger, watch_names: Sequence[str], states: Sequence[str], limit: int | None
 ) -> Iterator[list[Line]]:
     """The latest `limit` events, or all, oldest first."""
     watches = ledger.read(find_watches, watch_names)
-    running = {watch.id for watch in watches if is_running(ledger.home, watch.id)}
     wanted = history.Filter(watch_ids=[w.id for w in watches if watch_names], states=states)
     after = ledger.read(history.number_before_latest, wanted, limit) if limit else 0
     while events := ledger.read(history.following, wanted, after, _PAGE):
-        alive = [event.origin.watch_id in running for event in events]
-        yield [
-            Line(event, story.shown_state(event, live), story.tell(event, live, lines=1))
-            for event, live in zip(events, alive, strict=True)
-        ]
+        yield lines_of(ledger.home, events)
         after = events[-1].number

@@ -6,11 +6,16 @@ from fastapi import FastAPI
 
 from filebell import __version__
 from filebell.web import access, monitoring, replies
+from filebell.web.api import accounts, description, events, site
 from filebell.web.desk import Desk
 from filebell.web.doorway import Doorway
 
 _ROUTERS = [
     monitoring.router,
+    description.router,
+    events.router,
+    site.router,
+    accounts.router,
 ]
 
 
@@ -24,6 +29,7 @@ def routes(desk: Desk) -> FastAPI:
         title="filebell",
         version=__version__,
         openapi_url=None,
+        generate_unique_id_function=lambda route: route.name,
         max_body_size=replies.LARGEST_BODY,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

@@ -12,10 +12,9 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from filebell.errors import FilebellError, UsageError
+from filebell.errors import Conflict, FilebellError, NotFound, ReadOnly, UsageError
 from filebell.ledger.store import Busy, Unwritable
 from filebell.operations.passes import Forbidden, NotSignedIn
-from filebell.operations.refusals import Conflict, NotFound
 from filebell.operations.sessions import TooManyTries
 from filebell.text import valid_unicode
 
@@ -27,6 +26,7 @@ _STATUSES: Final[dict[type, int]] = {
     Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
+    ReadOnly: 409,
     UsageError: 422,
     TooManyTries: 429,
     Busy: 503,

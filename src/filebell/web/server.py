@@ -13,6 +13,7 @@ import uvicorn
 from filebell.errors import UsageError, cause
 from filebell.web.app import create_app
 from filebell.web.desk import Desk
+from filebell.web.indexing import keep_index
 
 _ADDRESS = re.compile(r"(?:(?:\[(?P<six>[^]]+)]|(?P<host>[^:/\s]*)):)?(?P<port>[0-9]{1,5})")
 _GRACE = 3
@@ -59,9 +60,11 @@ class WebServer:
             timeout_graceful_shutdown=_GRACE,
             ssl_context_factory=(lambda *_: tls) if tls else None,
         )
+        indexing = asyncio.create_task(keep_index(desk))
         try:
             await _Uvicorn(config, self.started, self._stop).serve([self._socket])
         finally:
+            indexing.cancel()
             await desk.close()
 
     def stop(self) -> None:

@@ -1,0 +1,62 @@
+"""The central log."""
+
+from dataclasses import asdict
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Response
+from pydantic import BaseModel, Field
+
+from filebell.ledger.log_browsing import LogSearch
+from filebell.ledger.logbook import Level, LogLine
+from filebell.operations import search
+from filebell.text import iso_time
+from filebell.web.access import Viewer
+from filebell.web.api.lists import Listed, Moment, Paged, Several, Text, reply, seconds_of
+from filebell.web.api.routing import api_router
+from filebell.web.desk import AtDesk
+
+router = api_router("site")
+
+
+class Line(BaseModel):
+    id: int
+    time: str
+    level: Level
+    message: str
+    watch: str | None
+    actor: str | None
+    node: str | None
+
+
+class LogQuery(Paged):
+    watch: Text = ""
+    level: Several[Level] = Field([])
+    actor: Text = ""
+    node: Text = ""
+    since: Moment = ""
+    until: Moment = ""
+    q: Text = Field("", description="Any part of the message.")
+    sort: Literal["-time", "time"] = "-time"
+
+
+def _line(numbered: tuple[int, LogLine]) -> dict[str, Any]:
+    number, line = numbered
+    return {"id": number, **asdict(line), "time": iso_time(int(line.time * 1000))}
+
+
+@router.get("/log", response_model=Listed[Line])
+async def list_log(_: Viewer, desk: AtDesk, query: Annotated[LogQuery, Query()]) -> Response:
+    """Changes of state, errors, and who did what."""
+    wanted = LogSearch(
+        watch=query.watch,
+        levels=query.level,
+        actor=query.actor,
+        node=query.node,
+        since=seconds_of(query.since),
+        until=seconds_of(query.until),
+        text=query.q,
+        newest_first=query.sort.startswith("-"),
+    )
+    return await desk.read(
+        lambda tx: reply(search.log(tx, wanted, query.cursor, query.limit), _line)
+    )
