@@ -41,6 +41,8 @@ class Unavailable(FilebellError):
 
 class TakenOver(FilebellError):
     """Another process owns the watch now, and this one can record nothing more for it."""
+class Missing(Unavailable):
+    """The server or the disk answers, and has no such folder."""
 
 
 class TimedOut(FilebellError, TimeoutError):
@@ -53,6 +55,11 @@ class Interrupted(FilebellError):
     def __init__(self, signal: int) -> None:
         super().__init__("interrupted")
         self.exit_code = 128 + signal
+
+
+def first_of(errors: BaseException) -> BaseException:
+    """What went wrong in a task group, or in one within it."""
+    return first_of(errors.exceptions[0]) if isinstance(errors, BaseExceptionGroup) else errors
 
 
 def cause(error: BaseException) -> str:

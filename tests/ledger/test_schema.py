@@ -45,7 +45,7 @@ def test_an_owner_that_has_lost_its_lease_can_record_nothing(sim):
     sim.start()
     with Ledger(sim.home) as ledger:
         [stored] = ledger.read(watches.read_all)
-        ledger.write(watches.take, stored.id, stored.definition)
+        ledger.write(watches.give, stored.id, None)
     sim.drop("a.csv")
     with pytest.raises(FilebellError, match="taken over"):
         sim.advance(5)

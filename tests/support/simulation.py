@@ -14,6 +14,8 @@ from filebell.actions.base import DONE, Action, Outcome
 from filebell.clock import Clock
 from filebell.config.logins import Logins
 from filebell.config.options import read_effort, read_watch
+from filebell.engine.node import Node
+from filebell.engine.routes import Routes
 from filebell.engine.runner import Runner
 from filebell.errors import Unavailable
 from filebell.ledger.store import Ledger
@@ -214,9 +216,8 @@ class Simulation:
         watch = read_watch(self.sources, self.options)
         self._runner = Runner(
             watch,
-            [_Recording(self, read_effort(self.options))],
-            self.home,
-            clock=_Clock(self),
+            Routes.of([_Recording(self, read_effort(self.options))]),
+            Node(self.home, _Clock(self)),
             sources=SimpleNamespace(open=lambda folder: _Source(self, folder), close=lambda: None),
         )
         self._task = self.loop.create_task(self._runner.run())

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 
 LONGEST_PAUSE = 60.0
+# For this many tries, which take 15 s, events keep their order. After that the trouble may be
+# with the first in the queue, and it must not hold back the rest.
+TRIES_IN_ORDER = 4
 
 
 class Gate:
@@ -17,6 +20,10 @@ class Gate:
     @property
     def is_open(self) -> bool:
         return not self._outages
+
+    @property
+    def keeps_order(self) -> bool:
+        return self._outages <= TRIES_IN_ORDER
 
     def lets_a_scout_pass(self, now: float) -> bool:
         return not self.scout_is_out and now >= self.opens_at
@@ -35,8 +42,12 @@ class Gate:
         """The receiver has answered. A pause that began meanwhile is still kept."""
         if self._outages and now >= self.opens_at:
             self._outages = 0
-            self.wake()
+            self._wake()
 
-    def wake(self) -> None:
+    def scout_is_back(self) -> None:
+        self.scout_is_out = False
+        self._wake()
+
+    def _wake(self) -> None:
         for wake in self.wakers:
             wake()

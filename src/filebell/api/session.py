@@ -17,6 +17,8 @@ from filebell.config.logins import Logins
 from filebell.config.options import Options, check_keywords, read_effort, read_watch
 from filebell.config.parsers import Location
 from filebell.engine import loop
+from filebell.engine.node import Node
+from filebell.engine.routes import Routes
 from filebell.engine.runner import Runner
 from filebell.errors import FilebellError
 from filebell.sources import Sources
@@ -33,7 +35,11 @@ class Session:
             actions.insert(0, Copy("copy", effort, watch.copy_to, watch.timezone))
         self._once = bool(options.get("once"))
         self._runner = Runner(
-            watch, actions, home(), once=self._once, sources=Sources(logins.connection_for)
+            watch,
+            Routes.of(actions),
+            Node(home()),
+            once=self._once,
+            sources=Sources(logins.connection_for),
         )
         self.watching: Future[None] = Future()
         self._runner.on_watching = lambda: self.watching.set_result(None)

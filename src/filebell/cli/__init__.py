@@ -13,6 +13,7 @@ from filebell.text import inert
 
 _COMMANDS = (
     "watch",
+    "serve",
     "wait",
     "ctmfw",
     "check",
@@ -24,6 +25,7 @@ _COMMANDS = (
     "import",
     "user",
     "token",
+    "scan",
     "completion",
 )
 _MODULES = {"import": "import_definitions"}  # Where the name is one of Python's keywords.

@@ -61,8 +61,11 @@ def table(heads: Sequence[str], rows: Sequence[Sequence[str | int]]) -> list[str
 
 
 def say_due(counts: dict[tuple[int, str], int]) -> None:
-    from filebell.operations.status import is_running
+    from filebell.operations.lookup import open_ledger
+    from filebell.operations.status import running_ids
 
+    with open_ledger(home()) as ledger:
+        running = ledger.read(running_ids, home())
     for (watch_id, name), events in counts.items():
-        later = "" if is_running(home(), watch_id) else ", for when the watch next starts"
+        later = "" if watch_id in running else ", for when the watch next starts"
         say(f"{name}: {count(events, 'event')} queued again{later}")

@@ -39,7 +39,7 @@ def command(watches: tuple[str, ...], as_json: bool) -> None:
                     s.due,
                     s.running,
                     s.failed,
-                    s.done,
+                    s.done or 0,
                     " ".join(s.sources),
                 )
                 for s in found

@@ -99,6 +99,8 @@ async def _run(
     from filebell.actions.copy import Copy
     from filebell.actions.json_lines import JsonLines
     from filebell.cli.progress import show_progress
+    from filebell.engine.node import Node
+    from filebell.engine.routes import Routes
     from filebell.engine.runner import Runner
     from filebell.sources import Sources
 
@@ -118,7 +120,9 @@ async def _run(
         )
     else:
         actions.append(JsonLines("main", effort, terminal.stdout))
-    runner = Runner(watch, actions, home(), once=once, sources=Sources(logins.connection_for))
+    runner = Runner(
+        watch, Routes.of(actions), Node(home()), once=once, sources=Sources(logins.connection_for)
+    )
     received: list[int] = []
 
     def on_signal(number: int) -> None:

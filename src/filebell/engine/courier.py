@@ -7,13 +7,15 @@ from contextlib import suppress
 
 from filebell.actions.base import DONE, INTERRUPTED, Action, Outcome, Report
 from filebell.config.definitions import Effort
+from filebell.engine import alerts
 from filebell.engine.lane import Lane, Picked, Reservations
-from filebell.engine.outcomes import NO_ACTION, Endings, Outcomes
+from filebell.engine.outcomes import Endings, Outcomes
+from filebell.engine.routes import NO_ACTION
 from filebell.engine.screening import FRESH, screen
 from filebell.engine.shift import Shift
 from filebell.ledger import outbox, states
 from filebell.ledger.query import Transaction
-from filebell.model import Delivery
+from filebell.model import ALERTS, Delivery
 
 _BULK = 1000
 _CATCHING_UP = 0.1
@@ -34,28 +36,45 @@ class _ActionLane(Lane):
         self.ended = 0
 
     def room(self, ended: int = 0) -> int:
-        return (self.action.effort.jobs - self.running + ended) * self.action.room()
+        room = (self.action.effort.jobs - self.running + ended) * self.action.room()
+        if (gate := self.action.gate).is_open:
+            return room
+        return min(room, gate.lets_a_scout_pass(self._shift.clock.now()))
+
+    @property
+    def is_clear(self) -> bool:
+        return not self.backlog and self.action.gate.is_open
+
+    def wake_time(self) -> float:
+        gate = self.action.gate
+        if gate.is_open or gate.opens_at <= self._shift.clock.now():
+            return self.next_time if self.room() else math.inf
+        return math.inf if self.is_empty else gate.opens_at
+
+    def pick_next(self, tx: Transaction, ended: int, now: float, reserve: Reservations) -> Picked:
+        return self.pick(
+            tx, self.room(ended), now, reserve, least_tried=not self.action.gate.keeps_order
+        )
 
 
 class Courier:
     def __init__(
         self,
         shift: Shift,
-        actions: Sequence[Action],
         moves: dict[str, Lane],
         tasks: asyncio.TaskGroup,
     ) -> None:
         self._shift, self._moves, self._tasks = shift, moves, tasks
-        self._outcomes = Outcomes(shift, actions)
+        self._outcomes = Outcomes(shift)
         nothing = _Nothing(NO_ACTION, Effort(), default_batch=_BULK)
-        self._lanes = {a.key: _ActionLane(shift, a) for a in (*actions, nothing)}
+        self._lanes = {a.key: _ActionLane(shift, a) for a in (*shift.routes.actions, nothing)}
         self.first_actions = {
-            str(kind): self._outcomes.next_action(kind, "") for kind in shift.watch.events
+            str(kind): shift.routes.next_action(kind) for kind in shift.watch.events
         }
         self.alarm = shift.courier_alarm
         self.paused = True
         self.runs: set[asyncio.Task[None]] = set()
-        self._turned = asyncio.Event()
+        self._turned, self._nudged = asyncio.Event(), False
 
     @property
     def is_working(self) -> bool:
@@ -65,11 +84,18 @@ class Courier:
     def is_idle(self) -> bool:
         return not self.is_working and all(lane.is_empty for lane in self._lanes.values())
 
+    def nudge(self) -> None:
+        """Someone has asked for events to be tried again."""
+        for lane in self._lanes.values():
+            lane.action.gate.hurry()
+        self._nudged = True
+        self.alarm.ring()
+
     async def reload(self) -> None:
         """Takes up events that an earlier run or another process made due."""
         async with self._shift.turn:
             watch_id = self._shift.watch_id
-            await self._shift.books.write(outbox.route, watch_id, self._outcomes.next_action)
+            await self._shift.books.write(outbox.route, watch_id, self._shift.routes.next_action)
             for lane in (*self._lanes.values(), *self._moves.values()):
                 lane.backlog = True
         self.alarm.ring()
@@ -79,7 +105,7 @@ class Courier:
         """Marks as running the new events that nothing is ahead of, which saves a commit."""
         if self.paused:
             return
-        room = {key: 0 if lane.backlog else lane.room() for key, lane in self._lanes.items()}
+        room = {key: lane.room() if lane.is_clear else 0 for key, lane in self._lanes.items()}
         for delivery in deliveries:
             if room[delivery.action]:
                 room[delivery.action] -= 1
@@ -99,7 +125,12 @@ class Courier:
     async def catch_up(self) -> None:
         """Gives an action that takes events in bulk a moment to be free for the next lot."""
         lane = self._lanes[self.first_actions.get("created", NO_ACTION)]
-        if lane.action.batch >= _BULK and (lane.running or lane.backlog) and not self.paused:
+        if (
+            lane.action.batch >= _BULK
+            and (lane.running or lane.backlog)
+            and lane.action.gate.is_open
+            and not self.paused
+        ):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_CATCHING_UP):
                     while lane.running or lane.backlog or not lane.room():
@@ -109,11 +140,14 @@ class Courier:
     async def run(self) -> None:
         clock = self._shift.clock
         while True:
+            if self._nudged:
+                self._nudged = False
+                await self.reload()
             await self.turn()
             self._turned.set()
             if self._shift.once or self._shift.stopping:
                 self._shift.progress.ring()
-            times = [lane.next_time for lane in self._open_lanes({})]
+            times = [lane.wake_time() for lane in self._lanes.values() if not self.paused]
             await self.alarm.wait(min(times, default=math.inf) - clock.now())
 
     def _open_lanes(self, ended: dict[_ActionLane, int]) -> list[_ActionLane]:
@@ -131,14 +165,21 @@ class Courier:
             for delivery in endings.advanced:
                 if delivery.state == states.DUE:
                     self._lanes[delivery.action].expect(delivery.due_at)
+            if shift.has_alerts:
+                shift.has_alerts = False
+                for kind in ALERTS:
+                    self._lanes[shift.routes.next_action(kind)].backlog = True
+            failed = [d for d in endings.advanced if d.state == states.FAILED]
             now = shift.clock.now()
             asking = [lane for lane in self._open_lanes(ended) if lane.has_work(now)]
 
             def work(tx: Transaction) -> list[Picked]:
                 endings.store(tx, shift.clock.wall())
+                if failed:
+                    alerts.of_failures(tx, shift, failed)
                 freed = {(d.origin.root_id, d.relpath) for d in released} if asking else set()
                 reserve = Reservations(shift, freed)
-                picks = [ln.pick(tx, ln.room(ended.get(ln, 0)), now, reserve) for ln in asking]
+                picks = [ln.pick_next(tx, ended.get(ln, 0), now, reserve) for ln in asking]
                 for picked in picks:
                     outbox.start(tx, picked.deliveries)
                 return picks
@@ -148,6 +189,8 @@ class Courier:
                 lane.running -= count
                 lane.ended -= count
             shift.release(released)
+            if failed:
+                shift.send_alerts()
             for delivery in endings.advanced:
                 if move := self._moves.get(delivery.state):
                     move.expect(delivery.due_at)
@@ -163,12 +206,16 @@ class Courier:
         if not deliveries:
             return
         self._shift.reserve(deliveries)
-        size = lane.action.room() or len(deliveries)
+        size, gate = lane.action.room() or len(deliveries), lane.action.gate
+        scouting = not gate.is_open
         for start in range(0, len(deliveries), size):
             lane.running += 1
             run = self._tasks.create_task(self._run(lane, deliveries[start : start + size], fresh))
             self.runs.add(run)
             run.add_done_callback(self.runs.discard)
+            if scouting:
+                gate.scout_is_out = True
+                run.add_done_callback(lambda _: gate.scout_is_back())
 
     async def _run(self, lane: _ActionLane, deliveries: list[Delivery], fresh: bool) -> None:
         reported: list[Delivery] = []
@@ -180,7 +227,8 @@ class Courier:
                 self.alarm.ring()
 
         try:
-            if not fresh and lane.action.key:
+            resumed = deliveries[0].attempt > 1 and await lane.action.is_under_way(deliveries[0])
+            if not fresh and not resumed and lane.action.key:
                 deliveries = await screen(self._shift, deliveries, self._outcomes)
             if deliveries:
                 await lane.action.run(deliveries, report)

@@ -4,6 +4,7 @@ import asyncio
 import math
 from contextlib import aclosing
 
+from filebell.engine import alerts
 from filebell.engine.comparison import Comparison, Difference
 from filebell.engine.courier import Courier
 from filebell.engine.root import Root
@@ -12,6 +13,7 @@ from filebell.engine.tracker import BACKLOG, CHUNK, Tracker
 from filebell.engine.views import Files
 from filebell.errors import Unavailable
 from filebell.ledger import outbox, watches
+from filebell.ledger.query import Transaction
 from filebell.ledger.watches import StoredRoot
 from filebell.log import log
 from filebell.model import Entry
@@ -23,6 +25,8 @@ _SORTED_AT_ONCE = 250_000
 _NET_SHARE = 1 / 400
 _SOONEST_NET = 60.0
 _HEALTH_CHECK = 2.0
+# However many watches a process has, their nets and checks come no more often than this a second.
+_NETS, _CHECKS = 2, 20
 
 
 class Detector:
@@ -30,7 +34,10 @@ class Detector:
         self._shift, self._root, self._clock = shift, root, shift.clock
         skips = shift.watch.skip_existing and not stored.scanned
         self._skip_before = stored.first_seen if skips else None
-        self._must_list_at_once = not stored.scanned and not root.source.traits.is_local
+        self._must_list_at_once = not (
+            stored.scanned or root.source.traits.is_local or shift.served
+        )
+        self._said_blind, self.halted = stored.blind, False
         self._courier = courier
         self.tracker = Tracker(shift, root, courier)
         self.tried = asyncio.Event()  # The first listing has ended, well or not.
@@ -51,7 +58,9 @@ class Detector:
                 if self._must_list_at_once and not self.tried.is_set():
                     raise
                 root.fail(error)
-            self._at_work = False
+            if root.problem:
+                await self._note_blindness()
+            self._at_work, self._shift.stirred = False, True
             if self._is_past_deadline():
                 return
             self.tried.set()
@@ -62,6 +71,34 @@ class Detector:
                 wake = min(wake, self._listing_time(), root.agenda.next_time())
                 wake = -math.inf if tracker.new_folders else wake
             await root.alarm.wait(wake - now())
+
+    def scan_now(self) -> None:
+        self._next_check = self._next_listing = -math.inf
+        self.halted = False
+        self._root.alarm.ring()
+
+    async def _note_blindness(self) -> None:
+        shift, root = self._shift, self._root
+
+        def alert(tx: Transaction) -> None:
+            watches.mark_blind(tx, root.origin.root_id)
+            alerts.of_folder(tx, shift, root.origin, "unavailable", error=root.problem or "")
+
+        self._next_check = min(self._next_check, self._clock.now() + self._check_pause())
+        if shift.halts_if_missing and root.is_missing:
+            self.halted, self._next_check = True, math.inf
+        if not self._said_blind and shift.routes.next_action("unavailable"):
+            await shift.books.write(alert)
+            self._said_blind = True
+            shift.send_alerts()
+
+    def _check_pause(self) -> float:
+        pause = self._shift.watch.interval
+        # A failed listing is tried again at the next poll; only a disk is asked more often.
+        if not self._root.source.traits.has_change_times:
+            return pause
+        pause = min(pause, _HEALTH_CHECK)
+        return pause if self._root.problem else max(pause, self._shift.crowd() / _CHECKS)
 
     def _is_past_deadline(self) -> bool:
         """The deadline ends the wait for files to become ready, not the work on those that are."""
@@ -85,10 +122,7 @@ class Detector:
     async def _turn(self) -> None:
         root, tracker = self._root, self.tracker
         if self._clock.now() >= self._next_check:
-            pause = self._shift.watch.interval
-            # A failed listing is tried again at the next poll; only a disk is asked more often.
-            pause = min(pause, _HEALTH_CHECK) if root.source.traits.has_change_times else pause
-            self._next_check = self._clock.now() + pause
+            self._next_check = self._clock.now() + self._check_pause()
             if (root.problem or not root.source.why_polled) and await root.check() and root.problem:
                 await self._list("")
         await tracker.absorb()
@@ -129,8 +163,9 @@ class Detector:
         self._note_unreadable(folder, unreadable)
         if folder:
             return
-        if self.last_listing is None:
-            await self._shift.books.write(watches.mark_scanned, root.origin.root_id)
+        if self.last_listing is None or self._said_blind:
+            await self._shift.books.write(watches.mark_seen, root.origin.root_id, root.volume)
+            self._said_blind = False
         if root.problem:
             root.recover()
             await self._shift.books.write(outbox.undelay, root.origin.watch_id)
@@ -138,7 +173,9 @@ class Detector:
         tracker.takes_new_files = not self._shift.once
         self.tried.set()
         self._listed_at, self.last_listing = self._clock.now(), self._clock.wall()
-        net = max(_SOONEST_NET, (self._listed_at - started) / _NET_SHARE)
+        net = max(
+            _SOONEST_NET, self._shift.crowd() / _NETS, (self._listed_at - started) / _NET_SHARE
+        )
         self._next_listing = self._listed_at + max(net, self._shift.watch.interval)
         tracker.refresh_rules()
         if (reason := root.source.why_polled) != self._said_polled:

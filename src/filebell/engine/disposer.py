@@ -87,7 +87,7 @@ class Disposer:
         delivery.failures = 0
         if delivery.state == states.MOVING:
             delivery.state, what = states.DONE, "handled"
-            self._shift.handled += 1
+            self._shift.count(done=1)
         else:
             replaced = delivery.standing == "replaced"
             delivery.state, what = states.SUPERSEDED if replaced else states.FAILED, "failed"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from filebell.engine.shift import NEXT_RUN, Shift
 from filebell.ledger import outbox
 from filebell.ledger.query import Transaction
-from filebell.model import Delivery
+from filebell.model import KINDS, Delivery
 
 
 class Picked(NamedTuple):
@@ -46,6 +46,7 @@ class Lane:
         now: float,
         reserve: Callable[[Delivery], bool],
         shelve: bool = True,
+        least_tried: bool = False,
     ) -> Picked:
         """The oldest due events whose files can be reserved, and whose folders can be seen."""
         next_time = self.next_time
@@ -54,9 +55,16 @@ class Lane:
         picked: list[Delivery] = []
         after, passed_over = 0, False
         while wanted := limit - len(picked):
-            found = outbox.due(tx, self.queue, self._shift.origins, after, wanted)
+            if least_tried and not after:
+                found = outbox.least_tried(tx, self.queue, self._shift.origins)
+            else:
+                found = outbox.due(tx, self.queue, self._shift.origins, after, wanted)
             roots = self._shift.roots
-            blind = {d.origin.root_id for d in found if roots[d.origin.root_id].problem and shelve}
+            blind = {
+                d.origin.root_id
+                for d in found
+                if roots[d.origin.root_id].problem and shelve and d.kind in KINDS
+            }
             for root_id in blind:
                 outbox.shelve(tx, self.queue, root_id, NEXT_RUN)
             if blind:

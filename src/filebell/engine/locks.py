@@ -1,4 +1,4 @@
-"""The files that say, on this machine, that a watch or one of its commands is running."""
+"""The files that say, on this machine, that a node or one of a watch's commands is running."""
 
 import fcntl
 import os
@@ -11,21 +11,15 @@ from filebell.text import inert
 _NOTE_BYTES = 1024
 
 
-class RunFiles:
-    def __init__(self, home: Path, watch_id: int) -> None:
-        self._folder = home / "run"
-        self._watch_lock = self._folder / f"{watch_id}.lock"
-        self.commands_lock = self._folder / f"{watch_id}.commands"
-        self.receipts = self._folder / f"{watch_id}.receipts"
-        self.downloads = self._folder / f"{watch_id}.downloads"
+class NodeLock:
+    def __init__(self, home: Path, node_id: str) -> None:
+        self._path = home / "run" / f"{node_id}.node"
         self._held: int | None = None
 
-    def acquire(self) -> bool:
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        self.receipts.mkdir(mode=0o700, exist_ok=True)
-        self._held = _lock(self._watch_lock, fcntl.LOCK_EX)
+    def acquire(self) -> None:
+        self._path.parent.mkdir(mode=0o700, exist_ok=True)
+        self._held = _lock(self._path, fcntl.LOCK_EX)
         self.note("")
-        return self._held is not None
 
     def note(self, problem: str) -> None:
         """For when the ledger cannot be written. The first call takes the room for later ones."""
@@ -33,30 +27,42 @@ class RunFiles:
             with suppress(OSError):
                 os.pwrite(self._held, inert(problem).encode().ljust(_NOTE_BYTES)[:_NOTE_BYTES], 0)
 
-    def read_note(self) -> str:
-        return self._watch_lock.read_text(errors="replace").strip()
-
     def beat(self) -> None:
         if self._held is not None:
             os.utime(self._held)
 
-    def release(self) -> None:
+    def remove(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
         if self._held is not None:
             _unlock(self._held)
             self._held = None
 
-    def last_beat(self) -> float | None:
-        """When the running watch last showed life, or None if it is not running."""
-        if not self._watch_lock.exists() or _is_free(self._watch_lock, fcntl.LOCK_SH):
+    def is_held(self) -> bool | None:
+        """None if there is no such lock here."""
+        try:
+            return not _is_free(self._path, fcntl.LOCK_SH)
+        except FileNotFoundError:
             return None
-        return self._watch_lock.stat().st_mtime
+
+    def last_words(self) -> tuple[float, str]:
+        """When the node last showed life, and its note."""
+        return self._path.stat().st_mtime, self._path.read_text(errors="replace").strip()
+
+
+class RunFiles:
+    def __init__(self, home: Path, watch_id: int) -> None:
+        self.commands_lock = home / "run" / f"{watch_id}.commands"
+        self.receipts = home / "run" / f"{watch_id}.receipts"
+        self.downloads = home / "run" / f"{watch_id}.downloads"
+        self.receipts.mkdir(mode=0o700, exist_ok=True)
 
     def commands_are_running(self) -> bool:
         return self.commands_lock.exists() and not _is_free(self.commands_lock, fcntl.LOCK_EX)
 
 
-def _lock(path: Path, kind: int) -> int | None:
-    descriptor = private(str(path), os.O_RDWR | os.O_CREAT)
+def _lock(path: Path, kind: int, create: int = os.O_CREAT) -> int | None:
+    descriptor = private(str(path), os.O_RDWR | create)
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -71,6 +77,6 @@ def _unlock(descriptor: int) -> None:
 
 
 def _is_free(path: Path, kind: int) -> bool:
-    if (descriptor := _lock(path, kind)) is not None:
+    if (descriptor := _lock(path, kind, create=0)) is not None:
         _unlock(descriptor)
     return descriptor is not None

@@ -3,6 +3,7 @@
 import asyncio
 import math
 
+from filebell.engine import alerts
 from filebell.engine.disposer import Disposer, Effects
 from filebell.engine.lane import Lane, Reservations
 from filebell.engine.shift import Shift
@@ -62,13 +63,18 @@ class Mover:
             lane.note(picked)
             shift.reserve(picked.deliveries)
         if deliveries := picked.deliveries:
+            untried = [d for d in deliveries if d.state == states.PARKING and not d.failures]
             effects = {root_id: Effects(newest, after_crash) for root_id in shift.roots}
             for root_id, root in shift.roots.items():
                 own = [delivery for delivery in deliveries if delivery.origin.root_id == root_id]
                 await self._disposers[root_id].dispose(own, effects[root_id])
                 await root.source.sync(effects[root_id].folders)
+            # The alert waits for the first try, so that it can say where the file is.
+            failed = [d for d in untried if d.state != states.PARKING or d.failures]
             async with shift.turn:
-                await shift.books.write(self._store, lane.queue.state, deliveries, effects)
+                await shift.books.write(self._store, lane.queue.state, deliveries, effects, failed)
+                if failed:
+                    shift.send_alerts()
                 for delivery in deliveries:
                     if delivery.state == lane.queue.state:
                         lane.expect(delivery.due_at)
@@ -81,9 +87,16 @@ class Mover:
         return bool(deliveries)
 
     def _store(
-        self, tx: Transaction, was: str, deliveries: list[Delivery], effects: dict[int, Effects]
+        self,
+        tx: Transaction,
+        was: str,
+        deliveries: list[Delivery],
+        effects: dict[int, Effects],
+        failed: list[Delivery],
     ) -> None:
         outbox.advance(tx, was, deliveries, self._shift.clock.wall())
+        if failed:
+            alerts.of_failures(tx, self._shift, failed)
         for root_id, done in effects.items():
             for delivery in done.departed:
                 files.forget_if_at(tx, root_id, delivery.relpath, delivery.number)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from filebell import text
+from filebell.actions import gate
 from filebell.actions.base import Action, Outcome
+from filebell.engine.routes import NO_ACTION
 from filebell.engine.shift import NEXT_RUN, Shift
 from filebell.ledger import files, outbox, states
 from filebell.ledger.query import Row, Transaction
 from filebell.log import log
-from filebell.model import RENAME_GRACE, Delivery
-
-NO_ACTION = ""
+from filebell.model import ALERTS, RENAME_GRACE, Delivery
 
 
 @dataclass
@@ -36,14 +36,9 @@ class Endings:
 
 
 class Outcomes:
-    def __init__(self, shift: Shift, actions: Sequence[Action]) -> None:
-        self._shift, self._actions = shift, actions
+    def __init__(self, shift: Shift) -> None:
+        self._shift, self._routes = shift, shift.routes
         self.endings = Endings()
-
-    def next_action(self, kind: str, succeeded: str) -> str:
-        done = succeeded.split("\n")
-        keys = (a.key for a in self._actions if kind in a.kinds and a.key not in done)
-        return next(keys, NO_ACTION)
 
     def hold(self, delivery: Delivery, reason: str) -> None:
         """Its file is not as it was. The tracker will find out what that means."""
@@ -69,15 +64,20 @@ class Outcomes:
             for delivery in deliveries:
                 self._end(delivery, states.DUE, started=outcome.result == "interrupted")
             return
-        if outcome.problem or outcome.output or (len(self._actions) > 1 and action.key):
+        in_company = action.key in self._routes.in_company
+        if outcome.problem or outcome.output or in_company:
             wall, kept = self._shift.clock.wall(), (outcome.problem, outcome.output)
             # What a batch printed as it succeeded is kept once, with its first event.
-            noted = deliveries if outcome.problem or len(self._actions) > 1 else deliveries[:1]
+            noted = deliveries if outcome.problem or in_company else deliveries[:1]
             self.endings.attempts += [(d.number, action.key, d.attempt, wall, *kept) for d in noted]
-        if outcome.result != "done":
+        if outcome.result == "outage":
+            self._wait_out(action, deliveries, outcome)
+            return
+        action.gate.open(self._shift.clock.now())
+        if outcome.result == "failed":
             for delivery in deliveries:
                 self._fail(action, delivery, outcome)
-        elif action is self._actions[-1] and not self._shift.watch.after:
+        elif action.key in self._routes.always_last and not self._shift.watch.after:
             self.endings.finished += deliveries
             self._say_handled(deliveries)
         else:
@@ -89,7 +89,7 @@ class Outcomes:
             delivery.succeeded += action.key + "\n"
         else:
             delivery.attempt -= 1
-        delivery.action = self.next_action(delivery.kind, delivery.succeeded)
+        delivery.action = self._routes.next_action(delivery.kind, delivery.succeeded)
         delivery.failures, delivery.note = 0, None
         if delivery.action:
             if action.key:  # Each action counts its own attempts, and a replay's go on upwards.
@@ -102,7 +102,7 @@ class Outcomes:
             self._say_handled([delivery])
 
     def _say_handled(self, deliveries: Sequence[Delivery]) -> None:
-        self._shift.handled += len(deliveries)
+        self._shift.count(done=len(deliveries))
         if log.isEnabledFor(logging.DEBUG):
             for delivery in deliveries:
                 log.debug("%s %s: handled", delivery.kind, delivery.relpath)
@@ -114,24 +114,37 @@ class Outcomes:
         delivery.action, delivery.failures = NO_ACTION, 0
         self._end(delivery, state)
 
+    def _wait_out(self, action: Action, deliveries: Sequence[Delivery], outcome: Outcome) -> None:
+        shift, now = self._shift, self._shift.clock.now()
+        said = f"{_subject(deliveries[0])} failed with {outcome.problem}"
+        if shift.once:
+            shift.troubles += len(deliveries)
+            log.error("%s; it is left for the next run", said)
+        else:
+            say = log.warning if action.gate.is_open else log.debug
+            action.gate.shut(now, outcome.retry_after)
+            say("%s; trying again in %s", said, text.duration(action.gate.opens_at - now))
+        for delivery in deliveries:
+            delivery.failures, delivery.note = delivery.failures + 1, None
+            if shift.once:
+                delivery.due_at = NEXT_RUN
+            elif delivery.failures > gate.TRIES_IN_ORDER:
+                delivery.due_at = shift.backoff_time(delivery.failures, gate.LONGEST_PAUSE)
+            self._end(delivery, states.DUE)
+
     def _fail(self, action: Action, delivery: Delivery, outcome: Outcome) -> None:
-        shift, outage = self._shift, outcome.result == "outage"
+        shift = self._shift
         delivery.failures += 1
         delivery.note = None
-        said = f"{delivery.relpath} failed with {outcome.problem}"
-        if outage and shift.once:
-            shift.troubles += 1
-            log.error("%s; it is left for the next run", said)
-            delivery.due_at = NEXT_RUN
-            self._end(delivery, states.DUE)
-        elif outage or delivery.failures <= action.effort.retries:
+        said = f"{_subject(delivery)} failed with {outcome.problem}"
+        if delivery.failures <= action.effort.retries:
             delivery.due_at = shift.backoff_time(delivery.failures)
             wait = text.duration(delivery.due_at - shift.clock.now())
-            say = log.info if shift.once or (outage and delivery.failures > 1) else log.warning
-            say("%s; trying again in %s", said, wait)
+            (log.info if shift.once else log.warning)("%s; trying again in %s", said, wait)
             self._end(delivery, states.DUE)
         else:
             shift.troubles += 1
+            shift.count(failed=1)
             log.error("%s; to try again, run: filebell retry %s", said, delivery.id)
             if shift.watch.after_failure and _has_its_file(delivery) and not delivery.location:
                 self._put_away(delivery, states.PARKING)
@@ -139,5 +152,9 @@ class Outcomes:
                 self._end(delivery, states.FAILED)
 
 
+def _subject(delivery: Delivery) -> str:
+    return f"the {delivery.kind} alert" if delivery.kind in ALERTS else delivery.relpath
+
+
 def _has_its_file(delivery: Delivery) -> bool:
-    return delivery.kind != "deleted" and not delivery.replayed
+    return delivery.has_file and not delivery.replayed

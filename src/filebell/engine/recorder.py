@@ -91,6 +91,7 @@ class Recorder:
             if probed:
                 deliveries = await self._shift.books.write(self._record, probed)
                 self._courier.receive(deliveries, probed_at)
+                self._shift.count(arrived=len(deliveries))
         return [file for file, _ in probed] + left
 
     def _is_in_a_loop(self, file: Sighting) -> bool:

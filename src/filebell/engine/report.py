@@ -1,7 +1,6 @@
 """What a running watch publishes, so that `status` and `explain` can say what it is waiting on."""
 
 import json
-import os
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -32,6 +31,7 @@ class WaitingFile:
 class RootReport:
     root_id: int
     problem: str | None
+    halted: bool
     last_listing: float | None
     why_polled: str | None
     unknown_writers: bool
@@ -43,8 +43,6 @@ class RootReport:
 
 @dataclass
 class Report:
-    pid: int
-    started: float
     earlier_commands: bool = False  # Whether it waits for commands that outlived the last run.
     roots: list[RootReport] = field(default_factory=list)
 
@@ -56,9 +54,9 @@ class Report:
         return msgspec.convert(json.loads(text), cls)
 
 
-def compose(shift: Shift, detectors: dict[int, Detector], started: float, earlier: bool) -> Report:
+def compose(shift: Shift, detectors: dict[int, Detector], earlier: bool) -> Report:
     roots = [_of_root(shift, shift.roots[root_id], d) for root_id, d in detectors.items()]
-    return Report(os.getpid(), started, earlier, roots)
+    return Report(earlier, roots)
 
 
 def _of_root(shift: Shift, root: Root, detector: Detector) -> RootReport:
@@ -80,6 +78,7 @@ def _of_root(shift: Shift, root: Root, detector: Detector) -> RootReport:
     return RootReport(
         root.origin.root_id,
         root.problem,
+        detector.halted,
         detector.last_listing,
         root.source.why_polled,
         detector.tracker.examiner.met_unknown_writer and root.source.traits.has_change_times,

@@ -6,7 +6,7 @@ from filebell.detect.readiness import Sighting
 from filebell.engine.agenda import Agenda
 from filebell.engine.alarm import Alarm
 from filebell.engine.views import Files
-from filebell.errors import Unavailable
+from filebell.errors import Missing, Unavailable
 from filebell.log import log
 from filebell.model import UNWITNESSED, Delivery, Entry, Origin, add_signs
 
@@ -19,6 +19,7 @@ class Root:
     agenda: Agenda = field(default_factory=Agenda)
     alarm: Alarm = field(default_factory=Alarm)
     problem: str | None = None
+    is_missing: bool = False
     # Paths that an action or a move is at work on. Nothing else is decided about them meanwhile.
     busy: set[str] = field(default_factory=set)
     # Since the current listing began, which may therefore still have them.
@@ -30,8 +31,9 @@ class Root:
     async def check(self) -> bool:
         """Whether the folder is there, on the volume where it was first seen."""
         try:
-            change = self.source.volume_change(self.volume, await self.source.check())
-            if change:
+            volume = await self.source.check()
+            self.volume = self.volume or volume
+            if change := self.source.volume_change(self.volume, volume):
                 raise Unavailable(
                     f"the folder {self.origin.prefix.rstrip('/')} is not on its mount: {change}",
                     "Mount it again or, if it has moved for good, start once with --accept-mount.",
@@ -44,7 +46,7 @@ class Root:
     def fail(self, error: Unavailable) -> None:
         if self.problem != str(error):
             log.warning("%s is unavailable: %s", self.origin.watch, error)
-            self.problem = str(error)
+            self.problem, self.is_missing = str(error), isinstance(error, Missing)
             self.alarm.ring()
 
     def recover(self) -> None:

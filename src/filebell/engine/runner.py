@@ -3,20 +3,21 @@
 import asyncio
 import math
 import shutil
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 from filebell import text
-from filebell.actions.base import Action, Site
-from filebell.clock import Clock
+from filebell.actions.base import Site
 from filebell.config.definitions import Watch
 from filebell.engine import startup
 from filebell.engine.courier import Courier
 from filebell.engine.detector import Detector
 from filebell.engine.housekeeper import Housekeeper
 from filebell.engine.mover import Mover
+from filebell.engine.node import Node
+from filebell.engine.routes import Routes
+from filebell.errors import first_of
 from filebell.ledger import history, states
 from filebell.log import log
 from filebell.model import RENAME_GRACE
@@ -30,24 +31,27 @@ class Runner:
     def __init__(
         self,
         watch: Watch,
-        actions: Sequence[Action],
-        home: Path,
+        routes: Routes,
+        node: Node,
         *,
         once: bool = False,
-        clock: Clock | None = None,
+        halts_if_missing: bool = False,
         sources: Sources | None = None,
     ) -> None:
-        self.watch, self._actions, self._home, self._once = watch, actions, home, once
-        self._clock, self._sources = clock or Clock(), sources or Sources()
+        """A node that is not open yet is this watch's alone, and is opened, run and closed here."""
+        self.watch, self._routes, self._node, self._once = watch, routes, node, once
+        self._clock, self._sources = node.clock, sources or Sources()
+        self._is_alone, self._halts_if_missing = not node.is_open, halts_if_missing
         self.on_watching: Callable[[], None] = lambda: None
         self.detectors: dict[int, Detector] = {}
         self.interrupted = False
         self.failed_earlier = 0
-        self._stop_by = math.inf
+        self._stopping, self._stop_by = False, math.inf
         self._ring: Callable[[], None] = lambda: None
 
     def stop(self, grace: float = GRACE) -> None:
         """Starts nothing more, and gives running actions this long to finish."""
+        self._stopping = True
         self._stop_by = min(self._stop_by, self._clock.now() + grace)
         self._ring()
 
@@ -60,16 +64,12 @@ class Runner:
         with ExitStack() as cleanup:
             cleanup.callback(self._sources.close)
             started = await startup.start(
-                self.watch,
-                self._sources,
-                self._actions,
-                self._home,
-                self._clock,
-                self._once,
-                cleanup,
+                self.watch, self._sources, self._routes, self._node, self._once, cleanup
             )
             self.shift, self.name, self._run_files = started.shift, started.name, started.run_files
             self._ring = self.shift.progress.ring
+            self.shift.halts_if_missing = self._halts_if_missing
+            self.shift.crowd = self._node.housekeepers.__len__
             counts = await self.shift.books.read(history.count_open, self.shift.watch_id)
             self.failed_earlier = counts[states.FAILED]
             site = Site(
@@ -80,14 +80,16 @@ class Runner:
                 self.shift.courier_alarm.ring,
                 self.stop,
             )
-            for action in self._actions:
+            for action in self._routes.actions:
                 await action.open(site)
                 cleanup.callback(action.close)
+                action.gate.wakers.add(site.wake)
+                cleanup.callback(action.gate.wakers.discard, site.wake)
             try:
                 async with asyncio.TaskGroup() as self._tasks:
                     await self._work(started, cleanup)
             except BaseExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+                raise first_of(errors) from None
         return not (self.shift.troubles or self.blind_spot())
 
     def blind_spot(self) -> str | None:
@@ -102,7 +104,7 @@ class Runner:
     async def _work(self, started: startup.Started, cleanup: ExitStack) -> None:
         shift = self.shift
         self._mover = Mover(shift)
-        self._courier = Courier(shift, self._actions, self._mover.lanes, self._tasks)
+        self._courier = Courier(shift, self._mover.lanes, self._tasks)
         for root_id, root in shift.roots.items():
             if not self.watch.poll:
                 root.source.listen(root.alarm.ring)
@@ -110,13 +112,18 @@ class Runner:
             self.detectors[root_id] = detector
             if verifier := detector.tracker.examiner.verifier:
                 cleanup.callback(verifier.close)
-        self._housekeeper = Housekeeper(shift, self._run_files, self.detectors, self._courier)
+        self._housekeeper = Housekeeper(shift, self.detectors, self._courier, started.asked)
+        self._node.housekeepers[shift.watch_id] = self._housekeeper
+        cleanup.callback(self._node.housekeepers.pop, shift.watch_id)
         self._detecting: list[asyncio.Task[None]] = []
         self._services: list[asyncio.Task[None]] = []
-        self._serve(self._housekeeper.run())
+        self._is_moving = False
+        self._serve(self._housekeeper.prune())
+        if self._is_alone:
+            self._serve(self._node.run())
         opening = self._tasks.create_task(self._open())
 
-        await self._until(lambda: self._stop_by < math.inf or self._is_finished())
+        await self._until(lambda: self._stopping or self._is_finished())
         self.interrupted = not self._is_finished()
         opening.cancel()
         await self._wind_down()
@@ -131,13 +138,14 @@ class Runner:
                 "waiting for a command of the last run to end; it holds the lock %s",
                 self._run_files.commands_lock,
             )
-            self._housekeeper.earlier_commands = True
+            self._housekeeper.earlier_commands = shift.stirred = True
         for root in shift.roots.values():
             if root.source.traits.is_local:
                 await root.check()
         await self._courier.reload()
         await self._mover.recover()
         self._serve(self._mover.run())
+        self._is_moving = True
         self._serve(self._courier.run())
         self._detecting += [self._tasks.create_task(d.run()) for d in self.detectors.values()]
         self._detecting.append(self._tasks.create_task(self._announce()))
@@ -145,6 +153,7 @@ class Runner:
             await asyncio.sleep(_ORPHAN_PAUSE)
         shutil.rmtree(self._run_files.downloads, ignore_errors=True)
         self._housekeeper.earlier_commands = self._courier.paused = False
+        shift.stirred = True
         shift.courier_alarm.ring()
 
     async def _announce(self) -> None:
@@ -178,10 +187,11 @@ class Runner:
         shift, courier = self.shift, self._courier
         shift.stopping = courier.paused = True
         shift.books.patient = False
+        self._node.books.patient &= not self._is_alone
         async with shift.turn:  # Not between a commit and acting on it.
             for task in self._detecting:
                 task.cancel()
-        for action in self._actions:
+        for action in self._routes.actions:
             action.wind_down()
         await self._until(lambda: not courier.is_working, lambda: self._stop_by)
         if runs := [run for run in courier.runs if not run.done()]:
@@ -191,8 +201,8 @@ class Runner:
             await asyncio.wait(runs)
         await courier.turn()
         moves_by = self._clock.now() + RENAME_GRACE
-        if len(self._services) > 1:
+        if self._is_moving:
             await self._until(lambda: self._mover.is_done_by(moves_by), lambda: self._stop_by)
         for service in self._services:
             service.cancel()
-        await self._housekeeper.publish()
+        await self._node.publish([self._housekeeper])

@@ -16,7 +16,7 @@ async def screen(shift: Shift, deliveries: list[Delivery], outcomes: Outcomes) -
     """Returns the events that may start. The others are held or closed."""
     stopped: set[int] = set()
     for root_id, root in shift.roots.items():
-        own = [d for d in deliveries if d.origin.root_id == root_id and d.kind != "deleted"]
+        own = [d for d in deliveries if d.origin.root_id == root_id and d.has_file]
         own = _in_doubt(root, own, shift.clock.wall())
         in_place = [delivery for delivery in own if not delivery.location]
         looks = await root.view.probe([delivery.relpath for delivery in in_place]) if own else []

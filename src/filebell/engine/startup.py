@@ -1,6 +1,5 @@
 """Everything that can refuse a watch, done before any file is touched; then taking it over."""
 
-import asyncio
 import posixpath
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -9,29 +8,24 @@ from itertools import permutations
 from pathlib import Path
 
 from filebell.actions import receipts
-from filebell.actions.base import Action
-from filebell.clock import Clock
 from filebell.config import dated
 from filebell.config.address import is_url
 from filebell.config.definitions import Watch
 from filebell.engine import identity
-from filebell.engine.books import Books
 from filebell.engine.locks import RunFiles
+from filebell.engine.node import Node
 from filebell.engine.root import Root
+from filebell.engine.routes import Routes
 from filebell.engine.shift import Shift
 from filebell.engine.views import Files, archive_of, make_view, own_folders
 from filebell.errors import Unavailable, UsageError
 from filebell.ledger import history, outbox, watches
 from filebell.ledger.query import Transaction
 from filebell.ledger.store import FILE_NAME, Ledger
-from filebell.ledger.watches import StoredRoot, StoredWatch
+from filebell.ledger.watches import Requests, StoredRoot
 from filebell.model import Origin
 from filebell.sources import Sources, transfer
 from filebell.sources.base import Source
-
-# `status` takes a watch's lock for an instant to see whether it is held.
-_LOCK_TRIES = 10
-_LOCK_PAUSE = 0.03
 
 
 @dataclass
@@ -40,41 +34,32 @@ class Started:
     name: str
     run_files: RunFiles
     roots: dict[int, StoredRoot]
+    asked: Requests
 
 
 async def start(
-    watch: Watch,
-    opener: Sources,
-    actions: Sequence[Action],
-    home: Path,
-    clock: Clock,
-    once: bool,
-    cleanup: ExitStack,
+    watch: Watch, opener: Sources, routes: Routes, node: Node, once: bool, cleanup: ExitStack
 ) -> Started:
+    home, served = node.home, node.pool is not None
     sources = [opener.open(path.source) for path in watch.paths]
     for source in sources:
         cleanup.callback(source.close)
     # A server that has been watched before may be down for now. A mistake shows at the first start.
-    tolerant = not once and _has_run_before(watch, sources, home)
-    volumes = [await _check_source(source, tolerant) for source in sources]
+    tolerant = served or (not once and _has_run_before(watch, sources, home))
+    volumes = [await _check_source(source, tolerant, served) for source in sources]
     _refuse_overlap(_views(watch, sources, home))
     for source, volume in zip(sources, volumes, strict=True):
         if not isinstance(volume, Unavailable):
-            await _check_disposals(watch, source)
-    for action in actions:
+            await _check_disposals(watch, source, served)
+    for action in routes.actions:
         await action.check(opener, first_start=not tolerant)
 
-    books = Books(cleanup.enter_context(Ledger(home, wait=0)))
-    stored, free_name = await books.write(identity.find_or_add, watch.name, sources, clock.wall())
-    run_files = RunFiles(home, stored.id)
-    cleanup.callback(run_files.release)
-    for _ in range(_LOCK_TRIES):
-        if run_files.acquire():
-            break
-        await asyncio.sleep(_LOCK_PAUSE)
-    else:
-        raise identity.already_running(stored, free_name)
-    await identity.refuse_changed_command(books, stored, free_name, watch, sources)
+    if not node.is_open:
+        await node.open(cleanup)
+    books = node.new_books()
+    stored, lease = await books.write(identity.claim, node, watch.name, sources)
+    books.own(stored.id, lease)
+    await identity.refuse_changed_command(books, stored, watch, sources)
 
     watch = _with_former_folders(watch, stored.definition, sources, home)
     views = _views(watch, sources, home)
@@ -88,12 +73,13 @@ async def start(
         roots[root.id], stored_roots[root.id] = Root(origin, view, first_volume), root
         if isinstance(volume, Unavailable):
             roots[root.id].fail(volume)
-    progress = receipts.read(run_files.receipts)
-    books.own(stored.id, await books.write(_take_over, stored, watch, roots, progress, once))
+
+    shift = Shift(watch, stored.id, books, node.clock, once, routes, roots, served)
+    run_files = RunFiles(home, stored.id)
+    asked = await books.write(_take_over, shift, receipts.read(run_files.receipts))
     receipts.discard(run_files.receipts)
-    books.patient, books.on_problem = not once, run_files.note
-    shift = Shift(watch, stored.id, books, clock, once, roots)
-    return Started(shift, stored.name, run_files, stored_roots)
+    books.patient = node.books.patient = not once
+    return Started(shift, stored.name, run_files, stored_roots, asked)
 
 
 def _views(watch: Watch, sources: Sequence[Source], home: Path) -> list[Files]:
@@ -122,20 +108,15 @@ def _with_former_folders(
 
 
 def _take_over(
-    tx: Transaction,
-    stored: StoredWatch,
-    watch: Watch,
-    roots: dict[int, Root],
-    progress: tuple[receipts.Attempts, receipts.Attempts],
-    once: bool,
-) -> int:
-    lease = watches.take(tx, stored.id, watch)
-    for root_id, root in roots.items():
+    tx: Transaction, shift: Shift, progress: tuple[receipts.Attempts, receipts.Attempts]
+) -> Requests:
+    watches.define(tx, shift.watch_id, shift.watch, shift.served)
+    for root_id, root in shift.roots.items():
         watches.use_root(tx, root_id, root.origin.prefix, root.volume)
-    outbox.resume(tx, stored.id, *progress)
-    if once:
-        history.retry_all(tx, stored.id, parked_too=False)
-    return lease
+    outbox.resume(tx, shift.watch_id, *progress)
+    if shift.once:
+        history.retry_all(tx, shift.watch_id, parked_too=False)
+    return watches.requests(tx, shift.watch_id)
 
 
 def _refuse_overlap(views: Sequence[Files]) -> None:
@@ -164,19 +145,21 @@ def _has_run_before(watch: Watch, sources: Sequence[Source], home: Path) -> bool
     )
 
 
-async def _check_source(source: Source, tolerant: bool) -> dict[str, str] | Unavailable:
+async def _check_source(
+    source: Source, tolerant: bool, served: bool
+) -> dict[str, str] | Unavailable:
     """Returns its volume, or why it cannot be reached if that is to be borne."""
     try:
         return await source.check()
     except Unavailable as error:
-        if source.traits.is_local:
+        if source.traits.is_local and not served:
             raise UsageError(error.problem, error.hint) from None
         if tolerant:
             return error
         raise
 
 
-async def _check_disposals(watch: Watch, source: Source) -> None:
+async def _check_disposals(watch: Watch, source: Source, served: bool) -> None:
     if source.traits.is_local and (watch.after or watch.after_failure):
         try:
             await source.make_folder("")
@@ -185,7 +168,8 @@ async def _check_disposals(watch: Watch, source: Source) -> None:
                 f"files cannot be taken out of {source.prefix.rstrip('/')}",
                 "Let this user write to it, or keep the files in place.",
             ) from None
-    for option, disposal in (("--move-to", watch.after), ("--failed-to", watch.after_failure)):
+    options = ("after", "after_failure") if served else ("--move-to", "--failed-to")
+    for option, disposal in zip(options, (watch.after, watch.after_failure), strict=True):
         if archive := archive_of(disposal, source):
             await transfer.prepare_folder(
                 source, posixpath.normpath(dated.split(archive)[0]), option

@@ -1,7 +1,8 @@
 """Events as people look them up, make them due again, and let them expire."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, delete, func, select, true, union_all, update
@@ -10,7 +11,7 @@ from filebell.ledger.outbox import is_open, read_details
 from filebell.ledger.query import Query, Transaction, arg
 from filebell.ledger.states import DONE, DUE, FAILED, FINISHED, NEXT
 from filebell.ledger.tables import attempts, events, files, roots, watches
-from filebell.model import Details, Origin, event_id
+from filebell.model import KINDS, Details, Origin, event_id
 from filebell.text import to_bytes, to_name
 
 _PRUNED_AT_ONCE = 5000
@@ -42,6 +43,7 @@ class PastEvent:
     due_at: float
     note: str | None
     finished: float | None
+    failures: int
 
     @property
     def id(self) -> str:
@@ -54,6 +56,12 @@ class PastEvent:
     @property
     def path(self) -> str:
         return self.origin.prefix + self.relpath.rstrip("/")
+
+
+@dataclass
+class Backlog:
+    counts: Counter[str] = field(default_factory=Counter)  # Of the open events, by state.
+    oldest: int | None = None  # The number of the first that is due.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +99,7 @@ class Filter:
             )
         if self.location:
             yield events.c.location == to_bytes(self.location)
+            yield events.c.kind.in_(KINDS)
         if self.troubled:
             yield events.c.failures > 0
 
@@ -98,7 +107,7 @@ class Filter:
 _EVENTS = select(
     *(events.c.id, events.c.watch_id, events.c.root_id, watches.c.name, watches.c.tag),
     *(roots.c.prefix, *events.c["path", "location", "details", "kind", "size", "modified"]),
-    *events.c["detected", "state", "attempt", "due_at", "note", "finished"],
+    *events.c["detected", "state", "attempt", "due_at", "note", "finished", "failures"],
 ).select_from(
     events.outerjoin(watches, watches.c.id == events.c.watch_id).outerjoin(
         roots, roots.c.id == events.c.root_id
@@ -115,10 +124,17 @@ _ATTEMPTS = Query(
 )
 _COUNT_OPEN = Query(select(func.count()).where(is_open(arg("state"))), "watch", "state")
 _COUNT_DONE = Query(
-    select(events.c.watch_id, func.count(), func.max(events.c.detected))
-    .where(events.c.state == DONE)
-    .group_by(events.c.watch_id)
+    select(func.count(), func.max(events.c.detected)).where(_of_watch, events.c.state == DONE),
+    "watch",
 )
+_backlogs = (
+    select(events.c.watch_id, events.c.state, func.count(), func.min(events.c.id))
+    .where(events.c.finished.is_(None))
+    .group_by(events.c.watch_id, events.c.state)
+)
+_id_of_name = select(watches.c.id).where(watches.c.name == arg("name")).scalar_subquery()
+_BACKLOGS = Query(_backlogs)
+_BACKLOG = Query(_backlogs.where(events.c.watch_id == _id_of_name), "name")
 _again = update(events).values(
     state=DUE, action="", failures=0, due_at=0, note=None, rounds=events.c.rounds + 1
 )
@@ -168,8 +184,24 @@ def _read(tx: Transaction, statement: Select[Any]) -> list[PastEvent]:
         number, watch, root, name, tag, prefix, path, place, details = row[:9]
         origin = Origin(watch, root, name, tag, to_name(prefix))
         file_facts = to_name(path), place and to_name(place), read_details(details)
-        tried = [Attempt(*attempt) for attempt in tx.rows(_ATTEMPTS, number)]
+        tried = attempts_of(tx, number)
         found.append(PastEvent(number, origin, *file_facts, tried, *row[9:]))
+    return found
+
+
+def attempts_of(tx: Transaction, number: int) -> list[Attempt]:
+    return [Attempt(*attempt) for attempt in tx.rows(_ATTEMPTS, number)]
+
+
+def backlogs(tx: Transaction, watch_names: Sequence[str]) -> dict[int, Backlog]:
+    """By watch: of those named, or of all."""
+    rows = [row for n in watch_names if n.isprintable() for row in tx.rows(_BACKLOG, n)]
+    found: dict[int, Backlog] = {}
+    for watch_id, state, count, oldest in rows if watch_names else tx.rows(_BACKLOGS):
+        backlog = found.setdefault(watch_id, Backlog())
+        backlog.counts[state] = count
+        if state == DUE:
+            backlog.oldest = oldest
     return found
 
 
@@ -177,9 +209,10 @@ def count_open(tx: Transaction, watch_id: int) -> dict[str, int]:
     return {state: tx.value(_COUNT_OPEN, watch_id, state) for state in NEXT.keys() - FINISHED}
 
 
-def count_done(tx: Transaction) -> dict[int, tuple[int, int]]:
-    """By watch: how many events in the history are done, and when the last was detected."""
-    return {watch_id: (count, last) for watch_id, count, last in tx.rows(_COUNT_DONE)}
+def count_done(tx: Transaction, watch_id: int) -> tuple[int, int | None]:
+    """How many events in the history are done, and when the last was detected."""
+    [(count, last)] = tx.rows(_COUNT_DONE, watch_id)
+    return count, last
 
 
 def retry(tx: Transaction, number: int) -> None:

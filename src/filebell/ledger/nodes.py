@@ -33,7 +33,12 @@ _ALL = Query(select(*nodes.c[tuple(_FIELDS)]).order_by(nodes.c.started))
 _ADD = Query(insert(nodes).values(args(*_FIELDS)), *_FIELDS)
 _BEAT = Query(update(nodes).where(_this_node).values(args("seen")), "id", "seen")
 _REMOVE = Query(delete(nodes).where(_this_node), "id")
-_LET_GO = Query(update(watches).where(watches.c.node_id == arg("id")).values(node_id=None), "id")
+_LET_GO = Query(
+    update(watches)
+    .where(watches.c.node_id == arg("id"))
+    .values(node_id=None, lease=watches.c.lease + 1),
+    "id",
+)
 
 
 def read_all(tx: Transaction) -> list[StoredNode]:

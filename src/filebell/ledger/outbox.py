@@ -18,7 +18,7 @@ from filebell.ledger.states import (
     RUNNING,
 )
 from filebell.ledger.tables import attempts, events, files, roots
-from filebell.model import Delivery, Details, Entry, Origin
+from filebell.model import KINDS, Delivery, Details, Entry, Origin
 from filebell.text import inert, to_bytes, to_name, valid_unicode
 
 
@@ -51,10 +51,10 @@ _NEW = (
 _LAST_ID = Query(select(func.max(events.c.id)))
 _ADD = Query(insert(events).values(args(*_NEW)), *_NEW)
 _COMPLETE = Query(
-    update(events).where(_this_event).values(args("follows", "details", "past")),
-    *("id", "follows", "details", "past"),
+    update(events).where(_this_event).values(args("follows", "details", "past", "location")),
+    *("id", "follows", "details", "past", "location"),
 )
-_DUE = Query(
+_due = (
     select(
         *events.c["id", "root_id", "path", "kind", "version", "fingerprint", "size", "modified"],
         *events.c["detected", "stays_until", "attempt", "details", "location", "succeeded"],
@@ -69,9 +69,11 @@ _DUE = Query(
     )
     .where(_in_queue, events.c.due_at == 0, events.c.id > arg("after"))
     .where(select(roots.c.active).where(roots.c.id == events.c.root_id).scalar_subquery())
-    .order_by(events.c.id)
-    .limit(arg("limit")),
-    *(*_QUEUE, "after", "limit"),
+    .limit(arg("limit"))
+)
+_DUE = Query(_due.order_by(events.c.id), *_QUEUE, "after", "limit")
+_LEAST_TRIED = Query(
+    _due.order_by(events.c.failures, events.c.id.desc()), *_QUEUE, "after", "limit"
 )
 _RIPEN = Query(
     update(events)
@@ -122,21 +124,25 @@ _RESUME = Query(update(events).where(is_open(RUNNING)).values(state=DUE), "watch
 _UNSTART = Query(
     update(events)
     .where(_this_event, events.c.state == RUNNING, events.c.attempt == arg("attempt"))
+    .where(events.c.action == arg("action"))
     .values(state=DUE, attempt=events.c.attempt - 1),
-    *("id", "attempt"),
+    *("id", "attempt", "action"),
 )
 _SUCCEED = Query(
     update(events)
     .where(_this_event, events.c.state == RUNNING, events.c.attempt == arg("attempt"))
+    .where(events.c.action == arg("action"))
     .values(succeeded=events.c.succeeded + events.c.action + "\n"),
-    *("id", "attempt"),
+    *("id", "attempt", "action"),
 )
 _UNDELAY = Query(
     update(events).where(is_open(arg("state")), events.c.due_at > 0).values(due_at=0),
     *("watch", "state"),
 )
 _SHELVE = Query(
-    update(events).where(_in_queue, events.c.root_id == arg("root")).values(due_at=arg("until")),
+    update(events)
+    .where(_in_queue, events.c.root_id == arg("root"), events.c.kind.in_(KINDS))
+    .values(due_at=arg("until")),
     *(*_QUEUE, "root", "until"),
 )
 _ROUTES = Query(
@@ -174,6 +180,7 @@ def add(tx: Transaction, deliveries: Sequence[Delivery], follows: dict[int, int]
             follows.get(d.number),
             d.details and msgspec.msgpack.encode(d.details),
             d.kind == "deleted",
+            d.location and to_bytes(d.location),
         )
         for d in deliveries
         if d.details or d.number in follows or d.kind == "deleted"
@@ -190,6 +197,10 @@ def due(
 ) -> list[Delivery]:
     """The next events in a queue, oldest first."""
     return [_delivery(row, queue, origins) for row in tx.rows(_DUE, *queue, after, limit)]
+
+
+def least_tried(tx: Transaction, queue: Queue, origins: Mapping[int, Origin]) -> list[Delivery]:
+    return [_delivery(row, queue, origins) for row in tx.rows(_LEAST_TRIED, *queue, 0, 1)]
 
 
 def _delivery(row: Row, queue: Queue, origins: Mapping[int, Origin]) -> Delivery:
@@ -255,12 +266,12 @@ def add_attempts(tx: Transaction, rows: Sequence[Row]) -> None:
 def resume(
     tx: Transaction,
     watch_id: int,
-    succeeded: Sequence[tuple[int, int]],
-    unstarted: Sequence[tuple[int, int]],
+    succeeded: Sequence[tuple[int, int, str]],
+    unstarted: Sequence[tuple[int, int, str]],
 ) -> None:
     """Makes what the last owner left running due again, at once.
 
-    The two lists, of event number and attempt, are what it is known to have finished or not begun.
+    The two lists, of number, attempt and action, are what it is known to have done or not begun.
     """
     tx.run_many(_SUCCEED, succeeded)
     tx.run_many(_UNSTART, unstarted)

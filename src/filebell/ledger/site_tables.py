@@ -71,5 +71,5 @@ deadlines = Table(
     Column("watch_id", BigInteger, primary_key=True),
     Column("key", Text, primary_key=True),  # Tells a watch's expectations apart.
     Column("judged_until", Double, nullable=False),
-    Column("missed", Double),  # The last deadline that was missed, until files come again.
+    Column("missed", Text),  # What is late, in words, until it comes.
 )

@@ -46,6 +46,7 @@ watches = Table(
     Column("node_id", Text),  # Its owner.
     Column("scans", BigInteger, nullable=False, server_default="0"),  # Counts those asked for.
     Column("problem", Text),  # Why the service could not start it, or keep it running.
+    Column("served", Boolean, nullable=False, server_default=false()),  # By `filebell serve`.
 )
 
 roots = Table(
@@ -59,6 +60,7 @@ roots = Table(
     Column("volume", Text),
     Column("first_seen", Double, nullable=False),
     Column("scanned", Boolean, nullable=False, server_default=false()),
+    Column("blind", Boolean, nullable=False, server_default=false()),  # And the alert has gone.
     Index("roots_by_watch", "watch_id", "key", unique=True),
 )
 

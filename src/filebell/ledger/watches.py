@@ -2,13 +2,18 @@
 
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import insert, select, update
 
 from filebell.config.definitions import Watch
-from filebell.ledger.query import Query, Transaction, arg, args
+from filebell.ledger import counters
+from filebell.ledger.query import Query, Row, Transaction, arg, args
+from filebell.ledger.site_tables import definitions
 from filebell.ledger.tables import roots, watches
 from filebell.text import to_bytes, to_name
 
@@ -22,6 +27,7 @@ class StoredRoot:
     volume: dict[str, str] | None
     first_seen: float
     scanned: bool
+    blind: bool
 
 
 @dataclass(frozen=True)
@@ -32,33 +38,66 @@ class StoredWatch:
     tag: str
     definition: Watch | None
     report: str | None
+    node_id: str | None
+    problem: str | None
+    served: bool
     roots: list[StoredRoot]
+
+
+class Requests(NamedTuple):
+    """How often others have asked the owner to look for due events, and to scan."""
+
+    nudges: int
+    scans: int
+
+
+class Holding(NamedTuple):
+    id: int
+    node_id: str | None
 
 
 _this_watch = watches.c.id == arg("id")
 _this_root = roots.c.id == arg("id")
 
-_WATCHES = Query(
-    select(*watches.c["id", "name", "named", "tag", "definition", "report"]).order_by(
-        watches.c.name
-    )
+_ours = _this_watch & (watches.c.node_id == arg("node"))
+_named = watches.c.name == arg("name")
+
+_watches = select(
+    *watches.c["id", "name", "named", "tag", "definition", "report", "node_id", "problem", "served"]
 )
+_WATCHES, _WATCH = Query(_watches.order_by(watches.c.name)), Query(_watches.where(_named), "name")
 _ROOTS = Query(select(roots).order_by(roots.c.id))
+_OWN_ROOTS = Query(select(roots).where(roots.c.watch_id == arg("id")).order_by(roots.c.id), "id")
+_HOLDINGS = Query(select(*watches.c["name", "id", "node_id"]))
+_bodies = select(*definitions.c["name", "body", "switch"]).where(definitions.c.section == "watches")
+_BODIES, _BODY = Query(_bodies), Query(_bodies.where(definitions.c.name == arg("name")), "name")
 _ADD = Query(
     insert(watches).values(args("name", "named", "tag")).returning(watches.c.id),
     *("name", "named", "tag"),
 )
-_TAKE = Query(
+_HOLD = Query(
+    update(watches).where(_this_watch).values(lease=watches.c.lease).returning(watches.c.node_id),
+    "id",
+)
+_GIVE = Query(
     update(watches)
     .where(_this_watch)
-    .values(lease=watches.c.lease + 1, definition=arg("definition"), report=None)
+    .values(node_id=arg("node"), lease=watches.c.lease + 1, problem=None)
     .returning(watches.c.lease),
-    *("id", "definition"),
+    *("id", "node"),
 )
+_DEFINE = Query(
+    update(watches).where(_this_watch).values(report=None, **args("definition", "served")),
+    *("id", "definition", "served"),
+)
+_BLAME = Query(update(watches).where(_ours).values(args("problem")), "id", "node", "problem")
 _LEASE = Query(select(watches.c.lease).where(_this_watch), "id")
-_NUDGES = Query(select(watches.c.nudges).where(_this_watch), "id")
+_requests = select(*watches.c["id", "nudges", "scans"])
+_REQUESTS = Query(_requests.where(_this_watch), "id")
+_REQUESTS_OF = Query(_requests.where(watches.c.node_id == arg("node")), "node")
+_SCAN = Query(update(watches).where(_this_watch).values(scans=watches.c.scans + 1), "id")
 _NUDGE = Query(update(watches).where(_this_watch).values(nudges=watches.c.nudges + 1), "id")
-_PUBLISH = Query(update(watches).where(_this_watch).values(args("report")), "id", "report")
+_PUBLISH = Query(update(watches).where(_ours).values(args("report")), "id", "node", "report")
 _RETIRE_ROOTS = Query(update(roots).where(roots.c.watch_id == arg("id")).values(active=False), "id")
 _NEW_ROOT = ("watch_id", "key", "prefix", "first_seen")
 _ADD_ROOT = Query(
@@ -68,23 +107,65 @@ _USE_ROOT = Query(
     update(roots).where(_this_root).values(active=True, **args("prefix", "volume")),
     *("id", "prefix", "volume"),
 )
-_SCANNED = Query(update(roots).where(_this_root).values(scanned=True), "id")
+_SEEN = Query(
+    update(roots).where(_this_root).values(scanned=True, blind=False, **args("volume")),
+    *("id", "volume"),
+)
+_BLIND = Query(update(roots).where(_this_root).values(blind=True), "id")
 
 
 def read_all(tx: Transaction) -> list[StoredWatch]:
+    return _assemble(tx.rows(_WATCHES), tx.rows(_ROOTS))
+
+
+def read_some(tx: Transaction, names: Sequence[str]) -> list[StoredWatch]:
+    """Those of these names that exist, or with no names, all."""
+    if not names:
+        return read_all(tx)
+    rows = [row for name in names if name.isprintable() for row in tx.rows(_WATCH, name)]
+    return _assemble(rows, [root for row in rows for root in tx.rows(_OWN_ROOTS, row[0])])
+
+
+def _assemble(rows: list[Row], root_rows: list[Row]) -> list[StoredWatch]:
     by_watch: dict[int, list[StoredRoot]] = {}
-    for id_, watch_id, key, prefix, active, volume, first_seen, scanned in tx.rows(_ROOTS):
-        volume = json.loads(volume) if volume else None
-        root = StoredRoot(
-            id_, to_name(key), to_name(prefix), bool(active), volume, first_seen, bool(scanned)
-        )
+    for id_, watch_id, key, prefix, active, volume, first_seen, scanned, blind in root_rows:
+        place = to_name(key), to_name(prefix), bool(active), volume and json.loads(volume)
+        root = StoredRoot(id_, *place, first_seen, bool(scanned), bool(blind))
         by_watch.setdefault(watch_id, []).append(root)
     return [
-        StoredWatch(id_, name, bool(named), tag, _read(definition), report, by_watch.get(id_, []))
-        for id_, name, named, tag, definition, report in tx.rows(_WATCHES)
+        StoredWatch(
+            *(id_, name, bool(named), tag, _read(definition), report, node_id, problem),
+            *(bool(served), by_watch.get(id_, [])),
+        )
+        for id_, name, named, tag, definition, report, node_id, problem, served in rows
     ]
 
 
+def holdings(tx: Transaction) -> dict[str, Holding]:
+    return {name: Holding(*rest) for name, *rest in tx.rows(_HOLDINGS)}
+
+
+def names(tx: Transaction) -> list[str]:
+    return list(holdings(tx))
+
+
+def running_on(tx: Transaction, node_ids: Sequence[str]) -> set[int]:
+    running = watches.c.node_id.in_(node_ids), watches.c.problem.is_(None)
+    return (
+        {id_ for (id_,) in tx.rows(Query(select(watches.c.id).where(*running)))}
+        if node_ids
+        else set()
+    )
+
+
+def served_bodies(tx: Transaction, names: Sequence[str]) -> list[Row]:
+    """The name, JSON and switch of the service's watches: of those named, or of all."""
+    if not names:
+        return tx.rows(_BODIES)
+    return [row for name in names if name.isprintable() for row in tx.rows(_BODY, name)]
+
+
+@lru_cache(maxsize=4096)
 def _read(definition: str | None) -> Watch | None:
     return msgspec.convert(json.loads(definition), Watch) if definition else None
 
@@ -97,19 +178,37 @@ def add_root(tx: Transaction, watch_id: int, key: str, prefix: str, now: float) 
     return int(tx.value(_ADD_ROOT, watch_id, to_bytes(key), to_bytes(prefix), now))
 
 
-def take(tx: Transaction, watch_id: int, definition: Watch) -> int:
-    """Makes the caller the watch's owner, and returns the lease that its writes must carry."""
+def hold(tx: Transaction, watch_id: int) -> str | None:
+    """Its owner, which cannot change until the transaction ends."""
+    node_id: str | None = tx.value(_HOLD, watch_id)
+    return node_id
+
+
+def give(tx: Transaction, watch_id: int, node_id: str | None) -> int:
+    """Returns the lease that the new owner's writes must carry."""
+    return int(tx.value(_GIVE, watch_id, node_id))
+
+
+def define(tx: Transaction, watch_id: int, definition: Watch, served: bool) -> None:
     tx.run(_RETIRE_ROOTS, watch_id)
     # Only the standard encoder takes the surrogates that stand for a path's odd bytes.
-    return int(tx.value(_TAKE, watch_id, json.dumps(msgspec.to_builtins(definition))))
+    tx.run(_DEFINE, watch_id, json.dumps(msgspec.to_builtins(definition)), served)
+
+
+def blame(tx: Transaction, watch_id: int, node_id: str, problem: str) -> None:
+    tx.run(_BLAME, watch_id, node_id, problem)
 
 
 def use_root(tx: Transaction, root_id: int, prefix: str, volume: dict[str, str]) -> None:
     tx.run(_USE_ROOT, root_id, to_bytes(prefix), json.dumps(volume))
 
 
-def mark_scanned(tx: Transaction, root_id: int) -> None:
-    tx.run(_SCANNED, root_id)
+def mark_seen(tx: Transaction, root_id: int, volume: dict[str, str]) -> None:
+    tx.run(_SEEN, root_id, json.dumps(volume))
+
+
+def mark_blind(tx: Transaction, root_id: int) -> None:
+    tx.run(_BLIND, root_id)
 
 
 def lease(tx: Transaction, watch_id: int) -> int:
@@ -119,11 +218,21 @@ def lease(tx: Transaction, watch_id: int) -> int:
 def nudge(tx: Transaction, watch_id: int) -> None:
     """Tells the watch's owner that someone else has made events due."""
     tx.run(_NUDGE, watch_id)
+    counters.count(tx, counters.NUDGES)
 
 
-def nudges(tx: Transaction, watch_id: int) -> int:
-    return int(tx.value(_NUDGES, watch_id))
+def ask_for_scan(tx: Transaction, watch_id: int) -> None:
+    tx.run(_SCAN, watch_id)
+    counters.count(tx, counters.NUDGES)
 
 
-def publish(tx: Transaction, watch_id: int, report: str) -> None:
-    tx.run(_PUBLISH, watch_id, report)
+def requests(tx: Transaction, watch_id: int) -> Requests:
+    return Requests(*tx.rows(_REQUESTS, watch_id)[0][1:])
+
+
+def requests_of(tx: Transaction, node_id: str) -> dict[int, Requests]:
+    return {watch_id: Requests(*rest) for watch_id, *rest in tx.rows(_REQUESTS_OF, node_id)}
+
+
+def publish(tx: Transaction, watch_id: int, node_id: str, report: str) -> None:
+    tx.run(_PUBLISH, watch_id, node_id, report)

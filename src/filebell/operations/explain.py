@@ -10,7 +10,7 @@ from filebell.ledger.watches import StoredRoot, StoredWatch
 from filebell.operations import story
 from filebell.operations.inquiry import Inquiry, LocalInquiry
 from filebell.operations.lookup import find_watches
-from filebell.operations.status import is_running
+from filebell.operations.status import running_ids
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ async def explain(ledger: Ledger, path: str, watch_names: list[str]) -> list[Exp
     if not any(explanation.event_id for explanation in found):
         place = parse_url(path)[0].path if is_url(path) else os.path.abspath(path)
         for event in ledger.read(history.latest, history.Filter(location=place)):
-            told = story.tell(event, is_running(ledger.home, event.origin.watch_id))
+            told = story.tell(event, event.origin.watch_id in ledger.read(running_ids, ledger.home))
             return [Explanation(event.origin.watch, event.origin.path_of(place), told, event.id)]
     if not found and not (is_url(path) or os.path.isabs(path) or os.path.lexists(path)):
         # A name, or a path as events give it, is looked for in each watched folder.

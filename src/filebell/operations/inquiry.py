@@ -7,6 +7,7 @@ from filebell import text
 from filebell.clock import Clock
 from filebell.detect.readiness import Sighting, Waiting, describe
 from filebell.engine.examiner import Examiner, rules_for
+from filebell.engine.presence import why_stalled
 from filebell.engine.report import Report
 from filebell.engine.views import Files, make_view, own_folders
 from filebell.errors import Unavailable, cause
@@ -17,7 +18,7 @@ from filebell.ledger.store import Ledger
 from filebell.ledger.watches import StoredRoot, StoredWatch
 from filebell.model import CLOSED, UNWITNESSED, Entry
 from filebell.operations import story
-from filebell.operations.status import is_running, why_stalled
+from filebell.operations.status import running_ids
 from filebell.sources import Sources
 
 Answer = tuple[str, PastEvent | None]
@@ -29,8 +30,8 @@ class Inquiry:
     def __init__(self, ledger: Ledger, watch: StoredWatch, root: StoredRoot) -> None:
         assert watch.definition is not None
         self._ledger, self._root, self._definition = ledger, root, watch.definition
-        self._running = is_running(ledger.home, watch.id)
-        self._stall = why_stalled(ledger.home, watch.id)
+        self._running = watch.id in ledger.read(running_ids, ledger.home)
+        self._stall = why_stalled(ledger.home, watch.node_id or "") if self._running else None
         self._source = Sources().open(root.prefix.rstrip("/") or "/")
         reports = Report.decode(watch.report).roots if watch.report and self._running else []
         self._report = next((report for report in reports if report.root_id == root.id), None)

@@ -33,13 +33,17 @@ def open_ledger(home: Path) -> Ledger:
 
 def find_watches(tx: Transaction, names: Sequence[str] = ()) -> list[StoredWatch]:
     """The watches with these names, or all."""
-    known = {watch.name: watch for watch in watches.read_all(tx) if watch.definition}
+    known = {watch.name: watch for watch in watches.read_some(tx, names) if watch.definition}
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else "`filebell status` lists them."
-            raise UsageError(f"no watch is named {name!r}", hint)
+            raise no_such_watch(tx, name)
     return [known[name] for name in dict.fromkeys(names or known)]
+
+
+def no_such_watch(tx: Transaction, name: str) -> UsageError:
+    close = difflib.get_close_matches(name, watches.names(tx), n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else "`filebell status` lists them."
+    return UsageError(f"no watch is named {name!r}", hint)
 
 
 def find_event(tx: Transaction, event_id: str) -> PastEvent:

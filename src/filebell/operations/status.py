@@ -1,101 +1,156 @@
 """The health and backlog of each watch."""
 
-import time
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filebell import text
-from filebell.engine.locks import RunFiles
+from filebell.config.served import DEFAULT_POOL
+from filebell.engine import presence
 from filebell.engine.report import Report, RootReport
-from filebell.ledger import history, states
+from filebell.ledger import deadlines, history, states, watches
+from filebell.ledger.history import Backlog
 from filebell.ledger.query import Transaction
 from filebell.ledger.watches import StoredWatch
 from filebell.operations import story
-from filebell.operations.lookup import find_watches
+from filebell.operations.lookup import no_such_watch
 
-_SILENT_FOR = 15.0
 _EXAMPLES = 3
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class Status:
     name: str
-    state: str  # running, stopped, unavailable or stalled
-    healthy: bool
-    pid: int | None
-    sources: list[str]
-    waiting: int  # Files that were not ready when last seen.
-    due: int
-    running: int
-    failed: int
-    done: int
-    last_scan: str | None
-    last_done: str | None
-    problems: list[str]
-    notes: list[str]
+    # running, unavailable, stalled, stopped; and in the service disabled, starting, error or
+    # engine down.
+    state: str
+    healthy: bool = True
+    pid: int | None = None
+    node: str | None = None
+    sources: list[str] = field(default_factory=list)
+    waiting: int = 0  # Files that were not ready when last seen.
+    due: int = 0
+    running: int = 0
+    failed: int = 0
+    done: int | None = None
+    late: bool = False
+    oldest_due: str | None = None
+    last_scan: str | None = None
+    last_done: str | None = None
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
-def is_running(home: Path, watch_id: int) -> bool:
-    return RunFiles(home, watch_id).last_beat() is not None
+def running_ids(tx: Transaction, home: Path) -> set[int]:
+    return watches.running_on(tx, [node.id for node in presence.living(tx, home)])
 
 
-def why_stalled(home: Path, watch_id: int) -> str | None:
-    run_files = RunFiles(home, watch_id)
-    if (beat := run_files.last_beat()) is None:
-        return None
-    if note := run_files.read_note():
-        return note
-    silent = time.time() - beat > _SILENT_FOR
-    return f"no sign of life since {text.moment(beat)}; is it paused?" if silent else None
+def statuses(
+    tx: Transaction, home: Path, names: Sequence[str] = (), totals: bool = True
+) -> list[Status]:
+    """Without `totals`, which are `done` and `last_done`, the cost does not grow with history."""
+    survey = _Survey(tx, home, names)
+    stored = {w.name: w for w in watches.read_some(tx, names) if w.definition}
+    if unknown := [name for name in names if name not in stored and name not in survey.served]:
+        raise no_such_watch(tx, unknown[0])
+    listed = {*survey.served, *(name for name, watch in stored.items() if not watch.served)}
+    found = [survey.of(name, stored.get(name)) for name in dict.fromkeys(names or sorted(listed))]
+    for status in found if totals else ():
+        watch = stored.get(status.name)
+        status.done, last = history.count_done(tx, watch.id) if watch else (0, None)
+        status.last_done = text.iso_time(last) if last else None
+    return found
 
 
-def statuses(tx: Transaction, home: Path, names: Sequence[str] = ()) -> list[Status]:
-    done = history.count_done(tx)
-    return [_status(tx, home, w, *done.get(w.id, (0, 0))) for w in find_watches(tx, names)]
+class _Survey:
+    def __init__(self, tx: Transaction, home: Path, names: Sequence[str]) -> None:
+        self._tx = tx
+        self._nodes = {node.id: node for node in presence.living(tx, home)}
+        self._stalls = {node_id: presence.why_stalled(home, node_id) for node_id in self._nodes}
+        self._backlogs, self._late = history.backlogs(tx, names), deadlines.missed(tx)
+        self.served = {name: rest for name, *rest in watches.served_bodies(tx, names)}
 
+    def of(self, name: str, watch: StoredWatch | None) -> Status:
+        status = Status(name=name, state="stopped")
+        node = self._nodes.get(watch.node_id or "") if watch else None
+        if node:
+            status.state, status.pid, status.node = "running", node.pid, node.name
+        if watch:
+            self._add_history(status, watch, running=bool(node) and not watch.problem)
+        if node and (stall := self._stalls[node.id]):
+            status.state = "stalled"
+            status.problems.append(stall)
+        if name in self.served and (not node or node.pool):
+            self._add_service(status, watch.problem if watch and node else None)
+        status.healthy = not status.problems
+        return status
 
-def _status(tx: Transaction, home: Path, watch: StoredWatch, done: int, last: int) -> Status:
-    running = is_running(home, watch.id)
-    report = Report.decode(watch.report) if watch.report else Report(0, 0)
-    prefixes = {root.id: root.prefix for root in watch.roots if root.active}
-    counts = history.count_open(tx, watch.id)
-    problems = [line for root in report.roots for line in _root_problems(root, prefixes)]
-    state = "running" if running else "stopped"
-    if running and any(root.problem for root in report.roots):
-        state = "unavailable"
-    if stall := why_stalled(home, watch.id):
-        state = "stalled"
-        problems.append(stall)
-    if running and report.earlier_commands:
-        problems.append("waiting for a command of the last run to end")
-    failed = counts[states.FAILED] + counts[states.PARKING]
-    problems += _event_problems(tx, watch, running, failed)
-    active = counts[states.RUNNING]
-    scans = [root.last_listing for root in report.roots if root.last_listing]
-    return Status(
-        watch.name,
-        state,
-        healthy=not problems,
-        pid=(report.pid or None) if running else None,
-        sources=[prefix.rstrip("/") or "/" for prefix in prefixes.values()],
-        waiting=sum(root.waiting for root in report.roots),
-        due=counts[states.DUE] + counts[states.MOVING] + (0 if running else active),
-        running=active if running else 0,
-        failed=failed,
-        done=done,
-        last_scan=text.iso_time(int(min(scans) * 1000)) if scans else None,
-        last_done=text.iso_time(last) if last else None,
-        problems=problems,
-        notes=list(dict.fromkeys(n for root in report.roots for n in _root_notes(root, watch))),
-    )
+    def _add_service(self, status: Status, problem: str | None) -> None:
+        body, switch = self.served[status.name]
+        definition = json.loads(body)
+        pool = definition.get("pool", DEFAULT_POOL)
+        if not (definition.get("enabled", True) if switch is None else switch):
+            status.state = "disabled"
+        elif problem:
+            status.state = "error"
+            status.problems.insert(0, problem)
+        elif not status.node and any(node.pool == pool for node in self._nodes.values()):
+            status.state = "starting"
+        elif not status.node:
+            status.state, option = "engine down", "" if pool == DEFAULT_POOL else f" --pool {pool}"
+            status.problems.insert(0, f"no node of its pool is up; run filebell serve{option}")
+
+    def _add_history(self, status: Status, watch: StoredWatch, running: bool) -> None:
+        report = Report.decode(watch.report) if watch.report else Report()
+        prefixes = {root.id: root.prefix for root in watch.roots if root.active}
+        paths = [path.source for path in watch.definition.paths] if watch.definition else []
+        status.sources = (
+            paths if watch.served else [p.rstrip("/") or "/" for p in prefixes.values()]
+        )
+        status.problems += [
+            line for root in report.roots for line in _root_problems(root, prefixes)
+        ]
+        status.notes = list(dict.fromkeys(n for r in report.roots for n in _root_notes(r, watch)))
+        status.waiting = sum(root.waiting for root in report.roots)
+        scans = [root.last_listing for root in report.roots if root.last_listing]
+        status.last_scan = text.iso_time(int(min(scans) * 1000)) if scans else None
+        if running and any(root.problem for root in report.roots):
+            status.state = "error" if any(root.halted for root in report.roots) else "unavailable"
+        if running and report.earlier_commands:
+            status.problems.append("waiting for a command of the last run to end")
+        status.late = watch.id in self._late
+        status.problems += self._late.get(watch.id, ())
+        if backlog := self._backlogs.get(watch.id):
+            self._add_backlog(status, watch, backlog, running)
+
+    def _add_backlog(
+        self, status: Status, watch: StoredWatch, backlog: Backlog, running: bool
+    ) -> None:
+        def latest(*wanted: str, troubled: bool = False) -> list[str]:
+            chosen = history.Filter(watch_ids=[watch.id], states=wanted, troubled=troubled)
+            found = history.latest(self._tx, chosen, _EXAMPLES)
+            return [f"{e.relpath or e.kind}: {story.tell(e, running, lines=1)}" for e in found]
+
+        counts = backlog.counts
+        status.running = counts[states.RUNNING] if running else 0
+        status.failed = counts[states.FAILED] + counts[states.PARKING]
+        status.due = counts.total() - status.running - status.failed
+        status.oldest_due = text.iso_time(backlog.oldest // 1000) if backlog.oldest else None
+        if status.failed:
+            status.problems += latest(states.FAILED, states.PARKING)
+        if (more := status.failed - _EXAMPLES) > 0:
+            status.problems.append(f"{more:,} more failed; see filebell log --state failed")
+        if status.due:
+            status.problems += latest(states.DUE, states.MOVING, troubled=True)
 
 
 def _root_problems(root: RootReport, prefixes: dict[int, str]) -> list[str]:
     problems = []
     if root.problem:
         last = text.moment(root.last_listing) if root.last_listing else "never in this run"
-        problems.append(f"{root.problem} Last good scan: {last}.")
+        again = " It has stopped looking; `filebell scan` starts it again." if root.halted else ""
+        problems.append(f"{root.problem} Last good scan: {last}.{again}")
     for path, cause in list(root.unreadable.items())[:_EXAMPLES]:
         problems.append(f"cannot read {prefixes.get(root.root_id, '')}{path}: {cause}")
     if len(root.unreadable) > _EXAMPLES:
@@ -115,15 +170,3 @@ def _root_notes(root: RootReport, watch: StoredWatch) -> list[str]:
             " notifications and the settle time decide. CAP_LEASE makes the check exact."
         )
     return notes
-
-
-def _event_problems(tx: Transaction, watch: StoredWatch, running: bool, failed: int) -> list[str]:
-    def latest(*wanted: str, troubled: bool = False) -> list[str]:
-        chosen = history.Filter(watch_ids=[watch.id], states=wanted, troubled=troubled)
-        found = history.latest(tx, chosen, _EXAMPLES)
-        return [f"{event.relpath}: {story.tell(event, running, lines=1)}" for event in found]
-
-    problems = latest(states.FAILED, states.PARKING)
-    if failed > _EXAMPLES:
-        problems.append(f"{failed - _EXAMPLES:,} more failed; see filebell log --state failed")
-    return problems + latest(states.DUE, states.MOVING, troubled=True)

@@ -2,13 +2,9 @@
 
 import asyncio
 import errno
-import os
-import struct
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 
-from inotify_simple import INotify, flags
+from inotify_simple import flags
 
 from filebell.model import (
     CLOSED,
@@ -23,6 +19,7 @@ from filebell.model import (
     add_signs,
 )
 from filebell.sources.base import Hints
+from filebell.sources.local import inotify
 from filebell.text import to_name
 
 _MODIFY, _CREATE, _ATTRIB = int(flags.MODIFY), int(flags.CREATE), int(flags.ATTRIB)
@@ -38,36 +35,32 @@ _SIGNS = {
     int(flags.DELETE): REMOVED,
 }
 _MASK = sum(_SIGNS) | flags.MOVE_SELF | flags.ONLYDIR | flags.EXCL_UNLINK
-_HEADER = struct.Struct("iIII")
 
 # truncate(2) is a write that no close follows.
 _LONGEST_STALL = 600.0
-# Above this many events in a pause's length, reading them less often saves most of the work.
-_BURST_EVENTS = 64
-_BURST_PAUSE = 0.025
 
 
 class Notifier:
     def __init__(self, prefix: str, hints: Callable[[], Hints], ring: Callable[[], None]) -> None:
         self.out_of_watches = False
-        self._prefix, self._hints, self._ring = prefix, hints, ring
-        self._inotify = INotify(nonblocking=True)
+        self._prefix, self._hints, self.ring = prefix, hints, ring
         self._folders: dict[int, str] = {}
         self._watches: dict[str, int] = {}
         self._subfolders: dict[str, set[str]] = {}
         self._writing: dict[str, tuple[float, int]] = {}  # When, and the event that began it.
         self._moved: tuple[int, str, int, tuple[float, int] | None] = (0, "", 0, None)
-        self._burst_start, self._burst_events = 0.0, 0
-        self._pause: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
-        self._loop.add_reader(self._inotify.fileno(), self.read)
+        self._inotify = inotify.join(self)
+        self.read = self._inotify.read
 
     def add(self, folder: str) -> None:
         if folder[:1] == "/" or SCRATCH_PREFIX in folder:
             return
         try:
             path = self._prefix + folder[:-1]
-            watch = self._inotify.add_watch(path, _MASK | (flags.DONT_FOLLOW if folder else 0))
+            watch = self._inotify.add_watch(
+                self, path, _MASK | (flags.DONT_FOLLOW if folder else 0)
+            )
         except OSError as error:
             # Any other error also fails the listing that follows, which reports it.
             self.out_of_watches |= error.errno in (errno.ENOSPC, errno.ENOMEM)
@@ -87,38 +80,10 @@ class Notifier:
         # link(2) creates a file whole, and no close follows.
         return event != _CREATE or not file.size
 
-    def read(self) -> None:
-        try:
-            data = os.read(self._inotify.fileno(), 1 << 16)
-        except BlockingIOError:
-            return
-        events = self._digest(data)
-        while len(data) > 1 << 15 and events < 100_000:
-            try:
-                data = os.read(self._inotify.fileno(), 1 << 16)
-            except BlockingIOError:
-                break
-            events += self._digest(data)
-        if self._pause:
-            return
-        if (now := self._loop.time()) - self._burst_start > _BURST_PAUSE:
-            self._burst_start, self._burst_events = now, 0
-        self._burst_events += events
-        if self._burst_events > _BURST_EVENTS:
-            self._loop.remove_reader(self._inotify.fileno())
-            self._pause = self._loop.call_later(_BURST_PAUSE, self._resume)
-        self._ring()
-
-    def _resume(self) -> None:
-        self._pause = None
-        self._loop.add_reader(self._inotify.fileno(), self.read)
-        self._ring()
-        self.read()
-
-    def _digest(self, data: bytes) -> int:
+    def digest(self, data: bytes) -> int:
         # The binding's own parser builds an object an event, and takes three times as long.
         hints, writing, now = self._hints(), self._writing, self._loop.time()
-        files, folders, unpack = hints.files, self._folders, _HEADER.unpack_from
+        files, folders, unpack = hints.files, self._folders, inotify.HEADER.unpack_from
         offset = events = 0
         last_name, last_watch, path = b"", -1, ""
         while offset < len(data):
@@ -182,16 +147,10 @@ class Notifier:
             folders += self._subfolders.pop(folder, ())
             if (watch := self._watches.pop(folder, None)) is not None:
                 del self._folders[watch]
-                with suppress(OSError):  # The kernel drops a deleted folder's watch by itself.
-                    self._inotify.rm_watch(watch)
+                self._inotify.remove_watch(self, watch)
 
     def close(self) -> None:
-        if self._pause:
-            self._pause.cancel()
-        self._loop.remove_reader(self._inotify.fileno())
-        # The kernel takes several milliseconds over this, and a wait's caller need not.
-        with suppress(RuntimeError):  # Python is exiting, and the kernel will close it.
-            threading.Thread(target=self._inotify.close, daemon=True).start()
+        self._inotify.leave(self, list(self._folders))
 
 
 def _parent(folder: str) -> str:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from stat import S_ISDIR, S_ISREG
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
-from filebell.errors import Unavailable, cause
+from filebell.errors import Missing, Unavailable, cause
 from filebell.model import Entry
 from filebell.sources.base import Changed, Filter, Look, Page, Source, Traits, end_of_range
 from filebell.sources.local import changing, listing, probing, versions
@@ -86,7 +86,7 @@ class LocalSource(Source):
         hint = "Create it, or correct the path."
         if "*" in self._folder or "?" in self._folder:
             hint = "Name the folder alone, and give the wildcard to --match."
-        return Unavailable(f"the folder {self._folder} does not exist", hint)
+        return Missing(f"the folder {self._folder} does not exist", hint)
 
     def _find_volume(self) -> dict[str, str]:
         real, mounts = self.resolve(), read_mounts()

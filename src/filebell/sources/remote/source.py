@@ -13,7 +13,7 @@ from typing import BinaryIO, ClassVar, Generic, TypeVar
 
 from filebell.config.address import HOME, Address, is_url, parse_url
 from filebell.config.connections import Connection
-from filebell.errors import Unavailable, cause
+from filebell.errors import Missing, Unavailable, cause
 from filebell.model import Entry
 from filebell.sources.base import Filter, Look, Page, Source, end_of_range
 from filebell.sources.remote import streaming, walking
@@ -94,7 +94,7 @@ class RemoteSource(Source, Generic[S]):
         if isinstance(error, ConnectionError | TimeoutError):
             return Unavailable(f"{self.address.server}: {cause(error)}", "Check the server.")
         if isinstance(error, FileNotFoundError | NotADirectoryError):
-            return Unavailable(f"no such folder: {self.address}", "Create it, or correct the path.")
+            return Missing(f"no such folder: {self.address}", "Create it, or correct the path.")
         if isinstance(error, PermissionError):
             hint = "Have this account given the right to list it."
             return Unavailable(f"no permission to read {self.address}", hint)

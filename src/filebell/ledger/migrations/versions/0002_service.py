@@ -23,6 +23,8 @@ def upgrade() -> None:
     op.add_column("watches", sa.Column("node_id", sa.Text))
     op.add_column("watches", sa.Column("scans", sa.BigInteger, nullable=False, server_default="0"))
     op.add_column("watches", sa.Column("problem", sa.Text))
+    for table, flag in ("watches", "served"), ("roots", "blind"):
+        op.add_column(table, sa.Column(flag, sa.Boolean, nullable=False, server_default=sa.false()))
     op.add_column("events", sa.Column("rounds", sa.Integer, nullable=False, server_default="0"))
     op.create_index("events_by_watch", "events", ["watch_id", "id"])
     op.create_table(
@@ -66,5 +68,5 @@ def upgrade() -> None:
         *_required(sa.BigInteger, "watch_id", key=True),
         *_required(sa.Text, "key", key=True),
         *_required(sa.Double, "judged_until"),
-        sa.Column("missed", sa.Double),
+        sa.Column("missed", sa.Text),
     )
