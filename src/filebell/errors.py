@@ -41,6 +41,8 @@ class Unavailable(FilebellError):
 
 class TakenOver(FilebellError):
     """Another process owns the watch now, and this one can record nothing more for it."""
+
+
 class Missing(Unavailable):
     """The server or the disk answers, and has no such folder."""
 

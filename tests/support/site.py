@@ -91,6 +91,11 @@ class Site:
     def watch(self, *arguments, source="inbox", **options):
         return self.start(FILEBELL, "watch", source, *arguments, **options).says("watching")
 
+    def serve(self, config, *arguments, **options):
+        from tests.support.service import Served
+
+        return Served(self, config, *arguments, **options)
+
     def run(self, *arguments, code=0, **options):
         ended = subprocess.run(
             [FILEBELL, *arguments], capture_output=True, text=True, timeout=120, **options

@@ -48,6 +48,7 @@ class Node:
         self.on_tick: Callable[[Collection[str]], None] = lambda risen_counters: None
         self.alarm = Alarm()
         self.is_open = False
+        self.problem: str | None = None  # With the ledger.
         # Since when its own beats have gone through. Until then, others may have been cut off too.
         self.heard_since = -math.inf
         self._lock = NodeLock(home, self.id)
@@ -63,8 +64,12 @@ class Node:
 
     def new_books(self) -> Books:
         books = Books(self.ledger)
-        books.on_problem = self._lock.note
+        books.on_problem = self._note
         return books
+
+    def _note(self, problem: str) -> None:
+        self.problem = problem or None
+        self._lock.note(problem)
 
     def _join(self, tx: Transaction) -> dict[str, int]:
         presence.bury(tx, self.home)

@@ -161,11 +161,15 @@ class Runner:
             await detector.tried.wait()
         self.on_watching()
         if self._once:
-            rules = [d.tracker.examiner.rules for d in self.detectors.values()]
-            polls = max(2, *(rule.polls + 1 for rule in rules))
-            wait = max(rule.usual_settle for rule in rules) + polls * self.watch.interval
-            self.shift.deadline = self._clock.now() + wait
+            self.shift.deadline = self.readiness_limit()
             self.shift.progress.ring()
+
+    def readiness_limit(self) -> float:
+        """By when a file that is complete now will have been found ready."""
+        rules = [d.tracker.examiner.rules for d in self.detectors.values()]
+        polls = max(2, *(rule.polls + 1 for rule in rules))
+        settle = max(rule.usual_settle for rule in rules)
+        return self._clock.now() + settle + polls * self.watch.interval
 
     def _is_finished(self) -> bool:
         """With --once: whether all that can be done in this run has been."""

@@ -13,7 +13,7 @@ from filebell.ledger.query import Transaction
 from filebell.ledger.store import Ledger
 from filebell.operations import story
 from filebell.operations.lookup import find_event, find_watches
-from filebell.operations.status import is_running
+from filebell.operations.status import running_ids
 from filebell.text import iso_time
 
 _PAGE = 2000
@@ -45,12 +45,12 @@ class Line:
         }
 
 
-def lines_of(home: Path, events: Sequence[PastEvent]) -> list[Line]:
-    running = {id_: is_running(home, id_) for id_ in {event.origin.watch_id for event in events}}
+def lines_of(tx: Transaction, home: Path, events: Sequence[PastEvent]) -> list[Line]:
+    running = running_ids(tx, home)
     return [
         Line(event, story.shown_state(event, live), story.tell(event, live, lines=1))
         for event in events
-        for live in [running[event.origin.watch_id]]
+        for live in [event.origin.watch_id in running]
     ]
 
 
@@ -62,7 +62,7 @@ def event_with(tx: Transaction, event_id: str) -> PastEvent:
 
 
 def line(tx: Transaction, home: Path, event_id: str) -> Line:
-    return lines_of(home, [event_with(tx, event_id)])[0]
+    return lines_of(tx, home, [event_with(tx, event_id)])[0]
 
 
 def timeline(tx: Transaction, home: Path, event_id: str, limit: int = 100) -> list[Line]:
@@ -70,7 +70,7 @@ def timeline(tx: Transaction, home: Path, event_id: str, limit: int = 100) -> li
     event = event_with(tx, event_id)
     same_file = history.Filter(file=(event.origin.root_id, event.relpath))
     found = {other.number: other for other in [event, *history.latest(tx, same_file, limit)]}
-    return lines_of(home, [found[number] for number in sorted(found)])
+    return lines_of(tx, home, [found[number] for number in sorted(found)])
 
 
 def pages(
@@ -81,5 +81,5 @@ def pages(
     wanted = history.Filter(watch_ids=[w.id for w in watches if watch_names], states=states)
     after = ledger.read(history.number_before_latest, wanted, limit) if limit else 0
     while events := ledger.read(history.following, wanted, after, _PAGE):
-        yield lines_of(ledger.home, events)
+        yield ledger.read(lines_of, ledger.home, events)
         after = events[-1].number

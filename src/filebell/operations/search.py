@@ -52,7 +52,7 @@ def events(
         found = _named(tx, home, _Pattern(_relative(tx, name)), sieve, span, limit + 1)
     else:
         found = browsing.numbers(tx, sieve, span, limit + 1)
-    lines = lines_of(home, browsing.read(tx, found[:limit]))
+    lines = lines_of(tx, home, browsing.read(tx, found[:limit]))
     return Page(lines, str(found[limit - 1]) if len(found) > limit else None)
 
 
