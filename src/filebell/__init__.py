@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from filebell.errors import FilebellError, TimedOut, UsageError
 
 if TYPE_CHECKING:
-    from filebell.api.event import Event
+    from filebell.actions.event import Event
     from filebell.api.waiting import await_file, wait
     from filebell.api.watchers import AsyncWatcher, Watcher
     from filebell.api.watching import awatch, watch
@@ -19,7 +19,7 @@ __all__ = [
 ]  # fmt: skip
 
 _MODULES = {
-    "Event": "api.event",
+    "Event": "actions.event",
     "Found": "waiting.found",
     **dict.fromkeys(("wait", "await_file"), "api.waiting"),
     **dict.fromkeys(("watch", "awatch"), "api.watching"),

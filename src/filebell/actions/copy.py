@@ -1,8 +1,11 @@
 """Copies the file to another folder, on any source."""
 
+import asyncio
 import posixpath
 from collections.abc import Sequence
+from contextlib import suppress
 
+from filebell import text
 from filebell.actions.base import DONE, UNSTARTED, Action, Outcome, Report
 from filebell.actions.originals import Originals
 from filebell.actions.supplies import Supplies, Use
@@ -10,16 +13,19 @@ from filebell.config import actions, dated
 from filebell.config.connections import Connection
 from filebell.config.definitions import Effort
 from filebell.errors import Unavailable, cause
-from filebell.model import Delivery
+from filebell.model import SCRATCH_PREFIX, Delivery
 from filebell.sources import Sources, transfer
+
+_TIDYING_SECONDS = 5.0
 
 
 def make(definition: actions.ActionDefinition, supplies: Supplies, use: Use) -> Action:
     settings = definition.settings
     assert isinstance(settings, actions.Copy)
     # Its gate is not shared: an outage may be of this watch's source.
+    effort = definition.effort
     return Copy(
-        definition.name, definition.effort, settings.folder, use.timezone, settings.connection
+        definition.name, effort, settings.folder, use.timezone, settings.connection, effort.timeout
     )
 
 
@@ -33,8 +39,10 @@ class Copy(Action):
         folder: str,
         timezone: str | None,
         connection: Connection | None = None,
+        timeout: float | None = None,
     ) -> None:
-        super().__init__(key, Effort(jobs=effort.jobs, retries=effort.retries))
+        """Beside a command, the batch and the timeout in `effort` are the command's."""
+        super().__init__(key, Effort(jobs=effort.jobs, retries=effort.retries, timeout=timeout))
         (self._folder, self._dated), self._timezone = dated.split(folder), timezone
         self._connection = connection
 
@@ -48,16 +56,27 @@ class Copy(Action):
             report([delivery], await self._copy(delivery))
 
     async def _copy(self, delivery: Delivery) -> Outcome:
+        day = dated.fill(self._dated, delivery.detected // 1000, self._timezone)
+        target = posixpath.join(day, delivery.relpath.rstrip("/"))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.effort.timeout):
+                return await self._copy_to(target, delivery)
+        scratch = posixpath.join(posixpath.dirname(target), f"{SCRATCH_PREFIX}{delivery.id}.part")
+        with suppress(OSError, Unavailable):  # The next try discards it.
+            await asyncio.wait_for(transfer._discard(self._destination, scratch), _TIDYING_SECONDS)
+        # No outage: a file that is too large for the time would hold up the others for ever.
+        return Outcome("failed", f"a timeout after {text.duration(self.effort.timeout or 0)}")
+
+    async def _copy_to(self, target: str, delivery: Delivery) -> Outcome:
         source = self.site.sources[delivery.origin.root_id]
         originals = Originals(source, delivery)
-        day = dated.fill(self._dated, delivery.detected // 1000, self._timezone)
         try:
             await originals.find()
             await transfer.copy(
                 source,
                 originals.files,
                 self._destination,
-                posixpath.join(day, delivery.relpath.rstrip("/")),
+                target,
                 delivery.id,
                 resumed=delivery.attempt > 1 and not delivery.replayed,
                 unchanged=originals.are_unchanged,

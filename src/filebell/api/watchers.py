@@ -9,7 +9,7 @@ import weakref
 from contextlib import suppress
 from typing import Self
 
-from filebell.api.event import Event
+from filebell.actions.event import Event
 from filebell.api.session import Session
 
 

@@ -3,14 +3,22 @@
 import posixpath
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Protocol
 
 from filebell.actions import payload
-from filebell.actions.base import DONE, Outcome
-from filebell.actions.handover import Handover
+from filebell.actions.base import DONE, Outcome, Site
 from filebell.errors import FilebellError
 from filebell.model import Delivery
 from filebell.text import utc
+
+
+class Giver(Protocol):
+    """What hands an event to the user's code."""
+
+    site: Site
+
+    def settle(self, delivery: Delivery, outcome: Outcome) -> bool:
+        """Says whether the event was still the user's to settle."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +35,10 @@ class File:
 class Event:
     """One version of one file. Names hold any bytes, as `os.listdir` gives them."""
 
-    __slots__ = ("_delivery", "_handover", "attempt")
+    __slots__ = ("_delivery", "_giver", "attempt")
 
-    def __init__(self, delivery: Delivery, handover: Handover) -> None:
-        self._delivery, self._handover = delivery, handover
+    def __init__(self, delivery: Delivery, giver: Giver) -> None:
+        self._delivery, self._giver = delivery, giver
         self.attempt = delivery.attempt
         """1 at first, and higher when the same event comes again."""
 
@@ -44,7 +52,7 @@ class Event:
 
     @property
     def event(self) -> str:
-        """`created`, `modified` or `deleted`."""
+        """`created`, `modified` or `deleted`. An action may also get an alert, or `task`."""
         return self._delivery.kind
 
     @property
@@ -81,6 +89,18 @@ class Event:
             for path, relpath, size, modified in payload.members(self._delivery)
         ]
 
+    @property
+    def error(self) -> str | None:
+        """What is wrong, if the event is `failed`, `late` or `unavailable`."""
+        details = self._delivery.details
+        return details.facts.get("error") if details else None
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """Those of the run, if the action is a workflow's task."""
+        details = self._delivery.details
+        return dict(details.parameters) if details else {}
+
     def to_dict(self) -> dict[str, Any]:
         """What `filebell watch` prints as JSON."""
         return payload.to_dict(self._delivery)
@@ -88,19 +108,22 @@ class Event:
     def open(self, file: File | None = None) -> BinaryIO:
         """Opens the file for reading, or one of `files`."""
         delivery = self._delivery
+        source = self._giver.site.sources.get(delivery.origin.root_id)
+        if source is None or not delivery.relpath:
+            raise FileNotFoundError(f"this {self.event} event has no file to open")
         if file is None and delivery.relpath.endswith("/"):
             raise IsADirectoryError(f"{self.path} is a folder: pass one of event.files to open()")
         below = file.relpath[len(self.relpath) :] if file else ""
-        return self._handover.site.sources[delivery.origin.root_id].open(delivery.place + below)
+        return source.open(delivery.place + below)
 
     def done(self) -> None:
         """Counts the event as handled now, so that leaving the loop does not repeat it."""
-        self._handover.settle(self._delivery, DONE)
+        self._giver.settle(self._delivery, DONE)
 
     def fail(self, why: object = "") -> None:
         """Counts the event as failed. `retries` and `failed_to` apply, and `explain` says why."""
-        outcome = Outcome("failed", "event.fail()", str(why)[-4096:])
-        if not self._handover.settle(self._delivery, outcome):
+        outcome = Outcome("failed", "event.fail()", storable(str(why))[-4096:])
+        if not self._giver.settle(self._delivery, outcome):
             raise FilebellError(
                 f"the event for {self.relpath} is already settled",
                 "Call fail() before done(), and before the loop asks for the next event.",
@@ -108,3 +131,8 @@ class Event:
 
     def __repr__(self) -> str:
         return f"<Event {self.id} {self.event} {self.path!r} attempt={self.attempt}>"
+
+
+def storable(words: str) -> str:
+    """What a user's code says may quote a name that is not UTF-8."""
+    return words.encode(errors="backslashreplace").decode().replace("\0", "\ufffd")
