@@ -15,7 +15,9 @@ EVERY_PARAMETER = {
 
 def run(result, **variables):
     script = result.tasks["J"]["shell"]
-    ended = subprocess.run(["sh", "-c", script], capture_output=True, text=True, env=os.environ | variables)
+    ended = subprocess.run(
+        ["sh", "-c", script], capture_output=True, text=True, env=os.environ | variables
+    )
     return ended.stdout, ended.returncode
 
 
@@ -117,7 +119,9 @@ def test_paths_can_be_moved(controlm):
     assert "enabled" not in result.workflow
 
 
-@pytest.mark.parametrize("line", ["ctmfw /in/a.csv && echo got", "ctmfw $HOME/a.csv", "ctmfw -input /etc/rules"])
+@pytest.mark.parametrize(
+    "line", ["ctmfw /in/a.csv && echo got", "ctmfw $HOME/a.csv", "ctmfw -input /etc/rules"]
+)
 def test_ctmfw_that_needs_a_shell_stays_a_command(controlm, line):
     assert controlm({"J": command(line)}).tasks["J"] == {"shell": f"filebell {line}"}
 
@@ -180,8 +184,14 @@ def test_embedded_scripts(controlm, script, printed):
 
 def test_dummies_and_forgiveness(controlm):
     forgiven = command(x=on("NOTOK", a={"Type": "Action:SetToOK"}, b={"Type": "Action:Mail"}))
-    result = controlm({"F": folder(A={"Type": "Job:Dummy"}, B=command("rm x", RunAsDummy=True), C=forgiven)})
-    assert result.tasks == {"A": {"sleep": 0}, "B": {"sleep": 0}, "C": {"shell": "true", "allow_failure": True}}
+    result = controlm(
+        {"F": folder(A={"Type": "Job:Dummy"}, B=command("rm x", RunAsDummy=True), C=forgiven)}
+    )
+    assert result.tasks == {
+        "A": {"sleep": 0},
+        "B": {"sleep": 0},
+        "C": {"shell": "true", "allow_failure": True},
+    }
     assert result.says("Action:Mail on the status NOTOK is not carried out")
     assert "enabled" not in result.workflow
 
@@ -222,10 +232,17 @@ def test_every_shape_gives_the_same(controlm):
         {"F": folder(**jobs, order=flow("A", "B"))},
         {"F": folder("SimpleFolder", Jobs=listed, order=flow("A", "B"))},
         {"Folders": [folder(Name="F", Jobs=listed, Flows=[flow("A", "B")])]},
-        {"F": folder(SubFolders=[folder("SubFolder", Name="S", **jobs)]), "order": flow("F:S:A", "F:S:B")},
+        {
+            "F": folder(SubFolders=[folder("SubFolder", Name="S", **jobs)]),
+            "order": flow("F:S:A", "F:S:B"),
+        },
     ]
     results = [controlm(shape).workflows for shape in shapes]
-    assert results[0]["F"]["tasks"]["B"] == {"description": "Loads it", "shell": "true", "needs": ["A"]}
+    assert results[0]["F"]["tasks"]["B"] == {
+        "description": "Loads it",
+        "shell": "true",
+        "needs": ["A"],
+    }
     assert results == [results[0]] * len(shapes)
 
 
@@ -237,6 +254,8 @@ def test_names_that_repeat_are_all_kept(controlm):
 
 
 def test_what_is_no_job_is_reported(controlm):
-    result = controlm({"db": {"Type": "ConnectionProfile:Database", "Password": "s3cret"}, "J": command()})
-    assert result.says("line 2: db: it is no job or folder")
+    result = controlm(
+        {"db": {"Type": "ConnectionProfile:Database", "Password": "s3cret"}, "J": command()}
+    )
+    assert result.says("line 2: db: note: it is no job or folder")
     assert "s3cret" not in result.text + result.report

@@ -24,13 +24,19 @@ def test_events_with_or_and_failures(controlm):
         "Either": ["A", "B"], "Mixed": ["Mixed (join)", "C"], "Mixed (join)": ["A", "B"],
         "Mend": {"A": "failed", "Mend (join)": "succeeded"}, "Mend (join)": ["B", "C"], "Anyway": {"A": "finished"},
     }  # fmt: skip
-    assert [name for name, task in result.tasks.items() if "join" in task] == ["Either", "Mixed", "Mend (join)"]
+    assert [name for name, task in result.tasks.items() if "join" in task] == [
+        "Either",
+        "Mixed",
+        "Mend (join)",
+    ]
     assert "enabled" not in result.workflow
 
 
 def test_subfolders_hold_back_their_jobs(controlm):
     inner = folder("SubFolder", Load=command(), Check=command(), order=flow("Load", "Check"))
-    result = controlm({"F": folder(EU=inner, US=inner, End=command(), order=flow("EU", "US", "End"))})
+    result = controlm(
+        {"F": folder(EU=inner, US=inner, End=command(), order=flow("EU", "US", "End"))}
+    )
     assert needs(result) == {
         "EU/Check": ["EU/Load"], "US/Load": ["EU/Load", "EU/Check"],
         "US/Check": ["EU/Load", "EU/Check", "US/Load"], "End": ["US/Load", "US/Check"],
@@ -39,12 +45,18 @@ def test_subfolders_hold_back_their_jobs(controlm):
 
 def test_a_flow_outside_any_folder_is_one_workflow(controlm):
     result = controlm({"A": watcher(), "B": command(), "C": command(), "order": flow("A", "B")})
-    assert {name: list(each["tasks"]) for name, each in result.workflows.items()} == {"A": ["A", "B"], "C": ["C"]}
+    assert {name: list(each["tasks"]) for name, each in result.workflows.items()} == {
+        "A": ["A", "B"],
+        "C": ["C"],
+    }
     assert result.workflows["A"]["tasks"]["B"]["needs"] == ["A"]
 
 
 def test_an_event_from_another_folder_is_still_waited_for(controlm):
-    export = {"F": folder(A=command(o=events("Add", "go"))), "G": folder(B=command(i=events("WaitFor", "go")))}
+    export = {
+        "F": folder(A=command(o=events("Add", "go"))),
+        "G": folder(B=command(i=events("WaitFor", "go"))),
+    }
     result = controlm(export)
     assert result.is_disabled_for("the event go comes from F/A")
     assert result.says("does not reach the workflow G")
@@ -67,7 +79,9 @@ def test_an_event_from_another_folder_is_still_waited_for(controlm):
     ],
 )
 def test_order_that_cannot_be_kept(controlm, members, reason):
-    assert controlm({"F": folder(A=command(o=events("Add", "a")), **members)}).is_disabled_for(reason)
+    assert controlm({"F": folder(A=command(o=events("Add", "a")), **members)}).is_disabled_for(
+        reason
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,8 +114,14 @@ def test_the_new_day_and_the_time_zone(controlm):
 
 def test_calendars_that_the_export_defines(controlm):
     rule = {"Type": "Calendar:RuleBased", "When": {"WeekDays": ["MON", "FRI"]}}
-    own = {"WeekDays": ["NONE"], "MonthDays": ["NONE"], "RuleBasedCalendars": {"Included": ["USE PARENT"]}}
-    jobs = folder(When={"RuleBasedCalendars": {"Included": ["Ends"], "Ends": rule}}, J=command(When=own))
+    own = {
+        "WeekDays": ["NONE"],
+        "MonthDays": ["NONE"],
+        "RuleBasedCalendars": {"Included": ["USE PARENT"]},
+    }
+    jobs = folder(
+        When={"RuleBasedCalendars": {"Included": ["Ends"], "Ends": rule}}, J=command(When=own)
+    )
     assert controlm({"F": jobs}).workflow["schedule"] == "0 7 * * 1,5"
 
 
@@ -133,7 +153,9 @@ def test_days_that_cannot_be_kept_give_no_schedule(controlm, job, reason):
     ],
 )
 def test_a_follower_with_times_of_its_own(controlm, follower, reason):
-    assert controlm({"F": folder(A=command(), B=command(**follower), f=flow("A", "B"))}).is_disabled_for(reason)
+    assert controlm(
+        {"F": folder(A=command(), B=command(**follower), f=flow("A", "B"))}
+    ).is_disabled_for(reason)
 
 
 def test_a_later_start_is_slept_for(controlm):
@@ -146,13 +168,18 @@ def test_a_later_start_is_slept_for(controlm):
 
 def test_the_morning_after_the_last_of_the_month_is_slept_for(controlm):
     result = controlm({"J": command(When={"MonthDays": ["31"], "FromTime": "0100"})})
-    assert (result.workflow["schedule"], result.tasks["until 01:00"]) == ("0 7 31 * *", {"sleep": "18h"})
+    assert (result.workflow["schedule"], result.tasks["until 01:00"]) == (
+        "0 7 31 * *",
+        {"sleep": "18h"},
+    )
 
 
 @pytest.mark.parametrize(("cycle", "order"), [(CYCLIC, "WAB"), ({}, "WABW")])
 def test_a_cyclic_watcher_is_a_watch(controlm, cycle, order):
     first = watcher("/in/*.csv", Wildcard=True, MinimumSize="1KB", Host="h", **cycle)
-    result = controlm({"F": folder(W=first, A=command("a", Host="h"), B=command("b", Host="h"), f=flow(*order))})
+    result = controlm(
+        {"F": folder(W=first, A=command("a", Host="h"), B=command("b", Host="h"), f=flow(*order))}
+    )
     assert result.config == {
         "actions": {"F": {"workflow": "F", "parameters": {"file": "{path}"}}},
         "watches": {"F": {
@@ -166,9 +193,18 @@ def test_a_cyclic_watcher_is_a_watch(controlm, cycle, order):
 
 
 def test_jobs_beside_a_watch_keep_their_schedule(controlm):
-    result = controlm({"F": folder(W=watcher(mode="Delete", **CYCLIC), A=command(), Other=command(), f=flow("W", "A"))})
+    result = controlm(
+        {
+            "F": folder(
+                W=watcher(mode="Delete", **CYCLIC), A=command(), Other=command(), f=flow("W", "A")
+            )
+        }
+    )
     assert result.config["watches"]["F/W"]["actions"] == {"deleted": ["F/W"]}
-    assert {name: list(each["tasks"]) for name, each in result.workflows.items()} == {"F/W": ["A"], "F": ["Other"]}
+    assert {name: list(each["tasks"]) for name, each in result.workflows.items()} == {
+        "F/W": ["A"],
+        "F": ["Other"],
+    }
     assert result.workflows["F"]["schedule"] == "0 7 * * *"
 
 
@@ -179,7 +215,11 @@ def test_jobs_beside_a_watch_keep_their_schedule(controlm):
         (watcher(When={"WeekDays": ["MON"]}), command(), "some days or hours"),
         (watcher(StopTime="1800"), command(), "start and stop"),
         (watcher(), {"Type": "Job:Hadoop"}, "Job:Hadoop"),
-        (watcher(x=on("NOTOK", e={"Type": "Event:Add", "Event": "late"})), command(i=events("WaitFor", "late")), "failure"),
+        (
+            watcher(x=on("NOTOK", e={"Type": "Event:Add", "Event": "late"})),
+            command(i=events("WaitFor", "late")),
+            "failure",
+        ),
     ],
 )
 def test_a_watch_that_would_differ_is_disabled(controlm, first, follower, reason):

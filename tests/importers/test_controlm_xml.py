@@ -20,11 +20,20 @@ def job(name, *children, **attributes):
 def file_watch(name, *children, kind="VARIABLE", values=(), **attributes):
     values = {"FILE_PATH": "/in/a.csv", "PATH": "Not in use for File Watcher jobs", **dict(values)}
     variables = [tag(kind, NAME=f"%%FileWatch-{key}", VALUE=value) for key, value in values.items()]
-    return job(name, *variables, *children, **{"TASKTYPE": "Job", "APPL_TYPE": "FileWatch", "CMDLINE": ""} | attributes)
+    return job(
+        name,
+        *variables,
+        *children,
+        **{"TASKTYPE": "Job", "APPL_TYPE": "FileWatch", "CMDLINE": ""} | attributes,
+    )
 
 
 def table(*jobs, kind="FOLDER", **attributes):
-    attributes = {"FOLDER_NAME": "F", "FOLDER_ORDER_METHOD": "SYSTEM", "REAL_FOLDER_ID": "7"} | attributes
+    attributes = {
+        "FOLDER_NAME": "F",
+        "FOLDER_ORDER_METHOD": "SYSTEM",
+        "REAL_FOLDER_ID": "7",
+    } | attributes
     return tag("DEFTABLE", tag(kind, *jobs, **attributes))
 
 
@@ -61,23 +70,40 @@ def test_xml_gives_what_json_gives(controlm, kind):
 
 
 def test_conditions_with_or_and_on_failure(controlm):
-    added = tag("ON", tag("DOCOND", NAME="broke", ODATE="ODAT", SIGN="+"), STMT="*", CODE="COMPSTAT NE 0")
+    added = tag(
+        "ON", tag("DOCOND", NAME="broke", ODATE="ODAT", SIGN="+"), STMT="*", CODE="COMPSTAT NE 0"
+    )
     waits = [tag("INCOND", NAME=name, ODATE="ODAT", AND_OR="O") for name in ("broke", "b")]
-    result = controlm(table(job("A", added), job("B", tag("OUTCOND", NAME="b", SIGN="ADD")), job("C", *waits)))
-    assert result.tasks["C"] == {"shell": "true", "needs": {"A": "failed", "B": "succeeded"}, "join": "any"}
+    result = controlm(
+        table(job("A", added), job("B", tag("OUTCOND", NAME="b", SIGN="ADD")), job("C", *waits))
+    )
+    assert result.tasks["C"] == {
+        "shell": "true",
+        "needs": {"A": "failed", "B": "succeeded"},
+        "join": "any",
+    }
 
 
 def test_a_smart_folders_calendars(controlm):
     jobs = job("J", tag("RULE_BASED_CALENDARS", NAME="*"), DAYS="", WEEKDAYS="")
     calendar = tag("RULE_BASED_CALENDAR", NAME="Ends", WEEKDAYS="6,0", JAN="1", FEB="0", MAR="1")
-    assert controlm(table(jobs, calendar, kind="SMART_FOLDER")).workflow["schedule"] == "0 7 * 1,3 0,6"
+    assert (
+        controlm(table(jobs, calendar, kind="SMART_FOLDER")).workflow["schedule"] == "0 7 * 1,3 0,6"
+    )
 
 
 def test_a_folder_with_no_order_method(controlm):
     exported = controlm(table(job("J", WEEKDAYS="1"), FOLDER_ORDER_METHOD=""))
     assert "schedule" not in exported.workflow
     assert exported.says("its own would be 0 7 * * 1")
-    typed = controlm(tag("DEFTABLE", tag("SMART_FOLDER", tag("JOB", JOBNAME="J", CMDLINE="x"), FOLDER_NAME="F", WEEKDAYS="1")))
+    typed = controlm(
+        tag(
+            "DEFTABLE",
+            tag(
+                "SMART_FOLDER", tag("JOB", JOBNAME="J", CMDLINE="x"), FOLDER_NAME="F", WEEKDAYS="1"
+            ),
+        )
+    )
     assert (typed.workflow["schedule"], typed.workflow.get("enabled")) == ("0 7 * * 1", None)
     assert typed.says("no order method")
 
@@ -96,7 +122,10 @@ def test_a_cyclic_watcher(controlm):
         (job("J", DAYSCAL="BANK"), "the calendar BANK"),
         (job("J", OVERRIDE_PATH="/fix"), "OVERRIDE_PATH"),
         (job("J", tag("QUANTITATIVE", NAME="CPU", QUANT="1")), "CPU (QUANTITATIVE)"),
-        (job("J", tag("ON", tag("DOACTION", ACTION="NOTOK"), STMT="*", CODE="*failed*")), "*failed*"),
+        (
+            job("J", tag("ON", tag("DOACTION", ACTION="NOTOK"), STMT="*", CODE="*failed*")),
+            "*failed*",
+        ),
         (job("J", tag("ON", tag("DOFORCEJOB", NAME="X"), STMT="*", CODE="OK")), "DOFORCEJOB"),
         (file_watch("J", values={"MODE": "SIZE"}), "Job:FileWatcher:Size"),
         (file_watch("J", values={"COLOUR": "red"}), "%%FileWatch-COLOUR"),

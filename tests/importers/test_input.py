@@ -17,7 +17,20 @@ from filebell.errors import UsageError
 from filebell.importers import controlm as from_controlm
 from filebell.importers import cron, document, files, yaml_text
 from filebell.importers.settings import Settings
-from tests.support.exports import command, commands, events, flow, folder, link, on, powermart, tag, task, watcher, worklet
+from tests.support.exports import (
+    command,
+    commands,
+    events,
+    flow,
+    folder,
+    link,
+    on,
+    powermart,
+    tag,
+    task,
+    watcher,
+    worklet,
+)
 
 JOB = '<DEFTABLE>\n<FOLDER FOLDER_NAME="F"><JOB JOBNAME="J" CMDLINE="echo {}"/></FOLDER></DEFTABLE>'
 RICH = {
@@ -31,7 +44,29 @@ RICH = {
         f=flow("W", "E"),
     ),
 }  # fmt: skip
-ODD = [None, True, "", " ", "0", "-1", "x" * 300, "{path}", "{a}", "a\nb", "\0", "\ud800", "<<", "%%", "Flow", "Folder", [], [[]], {}, [{}], {"Type": "If"}]
+ODD = [
+    None,
+    True,
+    "",
+    " ",
+    "0",
+    "-1",
+    "x" * 300,
+    "{path}",
+    "{a}",
+    "a\nb",
+    "\0",
+    "\ud800",
+    "<<",
+    "%%",
+    "Flow",
+    "Folder",
+    [],
+    [[]],
+    {},
+    [{}],
+    {"Type": "If"},
+]
 
 
 @pytest.mark.parametrize(
@@ -47,10 +82,19 @@ ODD = [None, True, "", " ", "0", "-1", "x" * 300, "{path}", "{a}", "a\nb", "\0",
         ("\n" + "[" * 100_000, "line 2: it is nested more than 64 deep"),
         ("<a>" * 100_000, "line 1: it is nested more than 64 deep"),
         ("<DEFTABLE>\n<JOB>\n</DEFTABLE>", "line 3: not valid XML: mismatched tag"),
-        ('<?xml version="1.0" encoding="Shift_JIS"?><DEFTABLE/>', "line 1: its encoding cannot be read"),
+        (
+            '<?xml version="1.0" encoding="Shift_JIS"?><DEFTABLE/>',
+            "line 1: its encoding cannot be read",
+        ),
         ("\n\n<html/>", "line 3: <html> is not from Control-M"),
-        (powermart(), "line 2: <POWERMART> is not from Control-M. Use `filebell import powercenter`"),
-        ('<!DOCTYPE a [<!ENTITY b "c">]>' + JOB.format("&b;"), "line 1: its DOCTYPE declares entities"),
+        (
+            powermart(),
+            "line 2: <POWERMART> is not from Control-M. Use `filebell import powercenter`",
+        ),
+        (
+            '<!DOCTYPE a [<!ENTITY b "c">]>' + JOB.format("&b;"),
+            "line 1: its DOCTYPE declares entities",
+        ),
         ('<!DOCTYPE a SYSTEM "a.dtd">' + JOB.format("&b;"), "line 2: it uses an entity"),
     ],
     ids=lambda value: str(value)[:30],
@@ -78,9 +122,17 @@ def test_a_file_past_the_limit_is_refused(controlm, monkeypatch):
         controlm(" " * 1025)
 
 
-@pytest.mark.parametrize("text", [json.dumps({"F": folder(J=command("echo é"))}, indent=1, ensure_ascii=False), JOB.format("é")])
+@pytest.mark.parametrize(
+    "text",
+    [json.dumps({"F": folder(J=command("echo é"))}, indent=1, ensure_ascii=False), JOB.format("é")],
+)
 def test_a_file_as_people_save_it(controlm, text):
-    forms = [codecs.BOM_UTF8 + text.encode(), text.replace("\n", "\r\n"), text.encode("utf-16"), f"\n\n{text}\n"]
+    forms = [
+        codecs.BOM_UTF8 + text.encode(),
+        text.replace("\n", "\r\n"),
+        text.encode("utf-16"),
+        f"\n\n{text}\n",
+    ]
     if text.startswith("<"):
         forms.append(f'\n<?xml version="1.0" encoding="ISO-8859-1"?>{text}'.encode("latin-1"))
     for form in forms:
@@ -118,11 +170,17 @@ def test_any_odd_attribute_still_gives_a_valid_file(powercenter):
     for _ in range(150):
         changed = list(pieces)
         for place in random.sample(range(3, len(pieces), 2), 3):
-            changed[place] = random.choice(["", " ", "x" * 300, "{path}", "a&#10;b", "$$A", "-1", *pieces[3::8]])
+            changed[place] = random.choice(
+                ["", " ", "x" * 300, "{path}", "a&#10;b", "$$A", "-1", *pieces[3::8]]
+            )
         assert powercenter('"'.join(changed)).tasks
 
 
-WORDS = st.text() | st.text("ab1:#-'\" \n\t{},[]\\é") | st.sampled_from(["no", "07:00", "1e3", "null", "<<", "0B", "a: b"])
+WORDS = (
+    st.text()
+    | st.text("ab1:#-'\" \n\t{},[]\\é")
+    | st.sampled_from(["no", "07:00", "1e3", "null", "<<", "0B", "a: b"])
+)
 
 
 @settings(max_examples=150)
@@ -137,14 +195,24 @@ def test_any_text_is_read_back_as_it_was(key, text):
 def test_cron_lines_fire_on_the_days_and_at_the_times(seed):
     random = Random(seed)
     months = random.choice([cron.MONTHS, random.sample(cron.MONTHS, 3)])
-    month_days, week_days = (random.sample(every, random.randint(0, 3)) for every in (range(1, 28), cron.WEEK_DAYS))
+    month_days, week_days = (
+        random.sample(every, random.randint(0, 3)) for every in (range(1, 28), cron.WEEK_DAYS)
+    )
     latest = cron.DAY if week_days and len(months) < 12 else 2 * cron.DAY
     times = tuple(random.sample(range(0, latest, 30), 3))
-    lines = cron.lines(cron.days(months, month_days) | cron.days(months, week_days=week_days), times)
+    lines = cron.lines(
+        cron.days(months, month_days) | cron.days(months, week_days=week_days), times
+    )
     start, end = datetime(2027, 12, 31, 23, 59), datetime(2029, 1, 1)
     days = (datetime(2027, 12, 31) + timedelta(n) for n in range(368))
-    days = [d for d in days if d.month in months and (d.day in month_days or d.isoweekday() % 7 in week_days)]
-    wanted = {at for day in days for time in times if start < (at := day + timedelta(minutes=time)) < end}
+    days = [
+        d
+        for d in days
+        if d.month in months and (d.day in month_days or d.isoweekday() % 7 in week_days)
+    ]
+    wanted = {
+        at for day in days for time in times if start < (at := day + timedelta(minutes=time)) < end
+    }
     assert {at for line in lines for at in takewhile(end.__gt__, CronSim(line, start))} == wanted
 
 
@@ -154,9 +222,19 @@ def many(shape, number):
         return {"F": folder(**dict.fromkeys(names, watcher()), f=flow(*names))}
     if shape == "one event":
         jobs = dict.fromkeys(names, command(o=events("Add", "e")))
-        return {"F": folder(**jobs, S=folder("SubFolder", **dict.fromkeys(names, command(i=events("WaitFor", "e")))))}
+        return {
+            "F": folder(
+                **jobs,
+                S=folder("SubFolder", **dict.fromkeys(names, command(i=events("WaitFor", "e")))),
+            )
+        }
     if shape == "watches":
-        return {"F": folder(**dict.fromkeys(names, watcher(Rerun={"Every": 1}, o=events("Add", "e"))), L=command(i=events("WaitFor", "e")))}
+        return {
+            "F": folder(
+                **dict.fromkeys(names, watcher(Rerun={"Every": 1}, o=events("Add", "e"))),
+                L=command(i=events("WaitFor", "e")),
+            )
+        }
     return {"Jobs": [command(Name="Same", i=events("WaitFor", "e"), o=events("Add", "f"))] * number}
 
 
@@ -176,11 +254,30 @@ def test_the_cost_grows_with_the_jobs_and_no_faster(tmp_path, shape):
 
 
 def test_the_command(site):
-    (site.root / "a.json").write_text(json.dumps({"J": command("echo %%A", RunAs="etl", x=on("OK", a={"Type": "Mail"}))}))
-    ended = site.run("import", "controlm", "a.json", "--set", "A=1", "--run-as", "etl=w", "--new-day", "0500", "--timezone", "UTC")
+    (site.root / "a.json").write_text(
+        json.dumps({"J": command("echo %%A", RunAs="etl", x=on("OK", a={"Type": "Mail"}))})
+    )
+    ended = site.run(
+        "import",
+        "controlm",
+        "a.json",
+        "--set",
+        "A=1",
+        "--run-as",
+        "etl=w",
+        "--new-day",
+        "0500",
+        "--timezone",
+        "UTC",
+    )
     assert YAML(typ="safe").load(ended.stdout)["workflows"]["J"] == {
         "schedule": "0 5 * * *", "overlap": "allow", "timezone": "UTC", "worker": "w", "tasks": {"J": {"shell": "echo 1"}},
     }  # fmt: skip
     assert "a.json, line 1: J: note: Mail on the status OK is not carried out\n" in ended.stderr
-    for words in (["missing.json"], ["a.json", "--set", "A"], ["a.json", "--run-as", "a="], ["a.json", "--new-day", "25:00"]):
+    for words in (
+        ["missing.json"],
+        ["a.json", "--set", "A"],
+        ["a.json", "--run-as", "a="],
+        ["a.json", "--new-day", "25:00"],
+    ):
         assert not site.run("import", "controlm", *words, code=2).stdout

@@ -25,7 +25,9 @@ def test_events_and_files(powercenter):
         link("Start", "file"), link("Start", "hold"), link("file", "tell", "$FILE.status\r\n= SUCCEEDED"), link("hold", "nap"),
         tag("WORKFLOWEVENT", NAME="Ready"), tag("WORKFLOWVARIABLE", NAME="$$Flag", DEFAULTVALUE="go.flag"),
     )  # fmt: skip
-    result = powercenter(export, values={"$PMSourceFileDir": "$PMRootDir/src", "pmrootdir": "/infa"})
+    result = powercenter(
+        export, values={"$PMSourceFileDir": "$PMRootDir/src", "pmrootdir": "/infa"}
+    )
     assert result.workflows == {"wf": {"events": ["Ready"], "tasks": {
         "file": {"wait_file": {"path": "/infa/src/go.flag", "case_sensitive": True, "delete": True}},
         "hold": {"wait_event": "Ready"},
@@ -38,17 +40,27 @@ def test_events_and_files(powercenter):
 
 @pytest.mark.parametrize(("strict", "printed", "code"), [("YES", "1\n", 3), ("NO", "1\n3\n", 0)])
 def test_commands_run_in_order(powercenter, strict, printed, code):
-    export = powermart(commands("c", "echo 1 # first", "exit 3", "echo 3", strict=strict), link("Start", "c"))
+    export = powermart(
+        commands("c", "echo 1 # first", "exit 3", "echo 3", strict=strict), link("Start", "c")
+    )
     made = powercenter(export).tasks["c"]
     ended = subprocess.run(["sh", "-c", made["shell"]], capture_output=True, text=True)
-    assert (ended.stdout, ended.returncode, "allow_failure" in made) == (printed, code, strict == "NO")
+    assert (ended.stdout, ended.returncode, "allow_failure" in made) == (
+        printed,
+        code,
+        strict == "NO",
+    )
 
 
 def test_a_session_in_a_reusable_worklet(powercenter):
-    inner = task("s_load", "Session", tag("SESSIONCOMPONENT", tag("TASK", NAME="post", TYPE="Command")))
+    inner = task(
+        "s_load", "Session", tag("SESSIONCOMPONENT", tag("TASK", NAME="post", TYPE="Command"))
+    )
     shared = tag("WORKLET", task("Start", "Start"), inner, link("Start", "s_load"), NAME="wl")
     use = tag("TASKINSTANCE", NAME="eu", TASKNAME="wl", TASKTYPE="Worklet", REUSABLE="YES")
-    result = powercenter(powermart(use, link("Start", "eu"), shared=shared, SERVER_DOMAINNAME="Dom"))
+    result = powercenter(
+        powermart(use, link("Start", "eu"), shared=shared, SERVER_DOMAINNAME="Dom")
+    )
     assert list(result.tasks) == ["eu", "eu.s_load"]
     assert " ".join(result.tasks["eu.s_load"]["command"]) == (
         "pmcmd starttask -sv IS -d Dom -uv INFA_USER -pv INFA_PASSWORD -f SALES -w wf -wait eu.s_load"
@@ -57,8 +69,13 @@ def test_a_session_in_a_reusable_worklet(powercenter):
 
 def test_a_timer_from_the_start_of_the_run(powercenter):
     nap = task("nap", "Timer", timer("START_RELATIVE_TO_TOPLEVELPARENT"))
-    tasks = powercenter(powermart(commands("a"), nap, link("Start", "a"), link("a", "nap", "Succeeded"))).tasks
-    assert (tasks["nap"], tasks["nap (clock)"]) == ({"sleep": 0, "needs": ["a", "nap (clock)"]}, {"sleep": "90m"})
+    tasks = powercenter(
+        powermart(commands("a"), nap, link("Start", "a"), link("a", "nap", "Succeeded"))
+    ).tasks
+    assert (tasks["nap"], tasks["nap (clock)"]) == (
+        {"sleep": 0, "needs": ["a", "nap (clock)"]},
+        {"sleep": "90m"},
+    )
 
 
 def test_a_parameter_file(powercenter, tmp_path):
@@ -67,7 +84,9 @@ def test_a_parameter_file(powercenter, tmp_path):
         b"[sales.WF:wf.WT:w]\r\n$$A=inner\r\n[SALES.WF:other]\r\n$$A=other\r\n[Service:IS]\r\n$PMRootDir=/infa\r\n"
     )
     echo = commands("c", "echo $$A $$B $$C $PMRootDir $PMWorkflowName $HOME")
-    export = powermart(echo, worklet("w", echo, link("Start", "c")), link("Start", "c"), link("Start", "w"))
+    export = powermart(
+        echo, worklet("w", echo, link("Start", "c")), link("Start", "c"), link("Start", "w")
+    )
     tasks = powercenter(export, parameter_files=(str(file),), values={"C": "set"}).tasks
     assert tasks["c"]["shell"] == "echo global a=b set /infa wf $HOME"
     assert tasks["w.c"]["shell"] == "echo inner a=b set /infa wf $HOME"
@@ -79,11 +98,19 @@ def test_a_parameter_file(powercenter, tmp_path):
 @pytest.mark.parametrize(
     ("export", "reason"),
     [
-        (alone("t", "Email", instance={"FAIL_PARENT_IF_INSTANCE_FAILS": "NO"}), "the task type Email"),
+        (
+            alone("t", "Email", instance={"FAIL_PARENT_IF_INSTANCE_FAILS": "NO"}),
+            "the task type Email",
+        ),
         (alone("t", "Event Wait", attributes={"Watched File": "/a"}), "'Watched File' is unknown"),
         (alone("t", "Timer", timer("START_ABSOLUTE")), "date and time"),
         (alone("t", "Command"), "no command"),
-        (powermart(tag("TASKINSTANCE", NAME="t", TASKNAME="x", TASKTYPE="Worklet"), link("Start", "t")), "x, is not in"),
+        (
+            powermart(
+                tag("TASKINSTANCE", NAME="t", TASKNAME="x", TASKTYPE="Worklet"), link("Start", "t")
+            ),
+            "x, is not in",
+        ),
     ],
 )
 def test_an_unknown_task_fails(powercenter, export, reason):
@@ -92,9 +119,14 @@ def test_an_unknown_task_fails(powercenter, export, reason):
     assert list(result.tasks["t"]) == ["fail"]
 
 
-@pytest.mark.parametrize("condition", ["$a.TgtSuccessRows > 0", "$a.Status = ABORTED", "($a.Status = FAILED", "$z.Status = FAILED"])
+@pytest.mark.parametrize(
+    "condition",
+    ["$a.TgtSuccessRows > 0", "$a.Status = ABORTED", "($a.Status = FAILED", "$z.Status = FAILED"],
+)
 def test_an_unknown_condition_holds_its_task_back(powercenter, condition):
-    result = powercenter(powermart(commands("a"), commands("b"), link("Start", "a"), link("a", "b", condition)))
+    result = powercenter(
+        powermart(commands("a"), commands("b"), link("Start", "a"), link("a", "b", condition))
+    )
     assert result.is_disabled_for(condition)
     assert result.tasks["b"]["needs"] == ["a to b"]
     assert "fail" in result.tasks["a to b"]
@@ -113,8 +145,17 @@ def test_an_unknown_condition_holds_its_task_back(powercenter, condition):
 )
 def test_schedules(powercenter, options, every, schedule):
     start = tag("STARTOPTIONS", STARTDATE="9/28/2018", STARTTIME="12:30")
-    info = tag("SCHEDULEINFO", start, tag("SCHEDULEOPTIONS", tag("RECURRING", **every), SCHEDULETYPE=options))
-    export = powermart(commands("a"), link("Start", "a"), shared=tag("SCHEDULER", info, NAME="S"), SCHEDULERNAME="S")
+    info = tag(
+        "SCHEDULEINFO",
+        start,
+        tag("SCHEDULEOPTIONS", tag("RECURRING", **every), SCHEDULETYPE=options),
+    )
+    export = powermart(
+        commands("a"),
+        link("Start", "a"),
+        shared=tag("SCHEDULER", info, NAME="S"),
+        SCHEDULERNAME="S",
+    )
     workflow = powercenter(export).workflow
     assert (workflow.get("schedule"), workflow.get("enabled", True)) == (schedule, bool(schedule))
 
@@ -130,9 +171,19 @@ def random_flow(random, depth):
     nodes = []
     for number in range(random.randint(1, 3)):
         earlier = random.sample(nodes, random.randint(0, len(nodes)))
-        links = [(node[0], random.choice(["", "Succeeded", "Succeeded", "Failed"])) for node in earlier]
+        links = [
+            (node[0], random.choice(["", "Succeeded", "Succeeded", "Failed"])) for node in earlier
+        ]
         inner = random_flow(random, depth - 1) if depth and random.random() < 0.4 else None
-        nodes.append((f"t{number}", random.random() < 0.6, links or [("Start", "")], random.random() < 0.7, inner))
+        nodes.append(
+            (
+                f"t{number}",
+                random.random() < 0.6,
+                links or [("Start", "")],
+                random.random() < 0.7,
+                inner,
+            )
+        )
     return nodes
 
 
@@ -147,7 +198,9 @@ def as_xml(nodes):
 def run_there(nodes, failing, ran, prefix=""):
     ended, outcome = {"Start": "Succeeded"}, "Succeeded"
     for name, is_and, links, is_vital, inner in nodes:
-        if (all if is_and else any)(source in ended and status in ("", ended[source]) for source, status in links):
+        if (all if is_and else any)(
+            source in ended and status in ("", ended[source]) for source, status in links
+        ):
             if inner:
                 ended[name] = run_there(inner, failing, ran, f"{prefix}{name}.")
             else:
@@ -162,9 +215,14 @@ def run_here(tasks, failing):
     for _, (name, made) in product(tasks, tasks.items()):
         needs = made.get("needs", [])
         needs = dict.fromkeys(needs, "succeeded") if isinstance(needs, list) else needs
-        met = [other in ended and wanted in ("finished", ended[other]) for other, wanted in needs.items()]
+        met = [
+            other in ended and wanted in ("finished", ended[other])
+            for other, wanted in needs.items()
+        ]
         if (any if "join" in made else all)(met):
-            ended[name] = "failed" if name in failing and "allow_failure" not in made else "succeeded"
+            ended[name] = (
+                "failed" if name in failing and "allow_failure" not in made else "succeeded"
+            )
     return {name for name in ended if "shell" in tasks[name]}
 
 
@@ -175,14 +233,26 @@ def test_the_same_tasks_run_whichever_fail(powercenter, seed):
         nodes = random_flow(random, depth=2)
         tasks = powercenter(powermart(*as_xml(nodes))).tasks
         for _ in range(12):
-            failing = {name for name, made in tasks.items() if "shell" in made and random.random() < 0.3}
+            failing = {
+                name for name, made in tasks.items() if "shell" in made and random.random() < 0.3
+            }
             run_there(nodes, failing, ran := set())
             assert run_here(tasks, failing) == ran
 
 
 def test_what_follows_a_worklet_waits_for_all_of_it(powercenter):
-    inner = worklet("w", commands("a"), commands("b"), commands("c"), link("Start", "a"), link("Start", "c"), link("a", "b", "Succeeded"))
-    tasks = powercenter(powermart(inner, commands("z"), link("Start", "w"), link("w", "z", "Succeeded"))).tasks
+    inner = worklet(
+        "w",
+        commands("a"),
+        commands("b"),
+        commands("c"),
+        link("Start", "a"),
+        link("Start", "c"),
+        link("a", "b", "Succeeded"),
+    )
+    tasks = powercenter(
+        powermart(inner, commands("z"), link("Start", "w"), link("w", "z", "Succeeded"))
+    ).tasks
     assert sorted(tasks["z"]["needs"]) == ["w.b", "w.c"]
 
 

@@ -98,7 +98,9 @@ def task(name, kind, *children, instance=(), attributes=()):
 
 
 def commands(name, *lines, strict="YES", **instance):
-    pairs = [tag("VALUEPAIR", EXECORDER=n, VALUE=line) for n, line in enumerate(lines or ["true"], 1)]
+    pairs = [
+        tag("VALUEPAIR", EXECORDER=n, VALUE=line) for n, line in enumerate(lines or ["true"], 1)
+    ]
     attributes = {"Fail task if any command fails": strict}
     return task(name, "Command", *reversed(pairs), instance=instance, attributes=attributes)
 

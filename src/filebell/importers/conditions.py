@@ -13,7 +13,7 @@ Outcome = Literal["succeeded", "failed", "finished"]
 Join = Literal["all", "any"]
 
 # A larger group is shared and not copied, which keeps the cost linear.
-_MOST_COPIED = 12
+MOST_COPIED = 12
 _MOST_BRACKETS = 32
 
 
@@ -36,11 +36,13 @@ ALWAYS, NEVER = Group("all", ()), Group("any", ())
 def combine(join: Join, conditions: Iterable[Condition]) -> Condition:
     neutral, decisive = (ALWAYS, NEVER) if join == "all" else (NEVER, ALWAYS)
     parts: dict[Condition, None] = {}
-    for condition in conditions:
+    if len(given := [each for each in conditions if each is not neutral]) == 1:
+        return given[0]
+    for condition in given:
         if condition is decisive:
             return decisive
         if isinstance(condition, Group) and condition.join == join:
-            small = len(condition.parts) <= _MOST_COPIED
+            small = len(condition.parts) <= MOST_COPIED
             parts.update(dict.fromkeys(condition.parts if small else [condition]))
         else:
             parts[condition] = None

@@ -19,7 +19,7 @@ def write(imported: Imported) -> str:
         "watches": {watch.name: _watch(watch) for watch in imported.watches},
         "workflows": {workflow.name: _workflow(workflow) for workflow in imported.workflows},
     }
-    blocks = ["\n".join(f"# {inert(f'{note.place}: {note.text}')}" for note in imported.notes)]
+    blocks = ["\n".join(f"# {inert(_line(note))}" for note in imported.notes)]
     for section, definitions in sections.items():
         for number, (name, definition) in enumerate(definitions.items()):
             heading = "" if number else f"{section}:\n"
@@ -33,7 +33,7 @@ def report(imported: Imported) -> Iterator[str]:
     definitions: list[Draft] = [*imported.watches, *imported.workflows]
     notes = [*imported.notes, *(note for draft in (*definitions, *tasks) for note in draft.notes)]
     for note in sorted(dict.fromkeys(notes), key=lambda note: note.place[:2]):
-        yield f"{note.place}: {_words(note)}"
+        yield _line(note)
     made = count(len(imported.workflows), "workflow") + f" with {count(len(tasks), 'task')}"
     if watches := len(imported.watches):
         made += f", and {watches:,} watch{'' if watches == 1 else 'es'}"
@@ -46,6 +46,10 @@ def report(imported: Imported) -> Iterator[str]:
         if named := sorted(names - {""}):
             more = f" and {len(named) - 10:,} more" if len(named) > 10 else ""
             yield f"They need `filebell serve {option} NAME` for: {', '.join(named[:10])}{more}."
+
+
+def _line(note: Note) -> str:
+    return f"{note.place}: {_words(note)}"
 
 
 def _words(note: Note) -> str:

@@ -1,12 +1,15 @@
 """Turns the conditions of a workflow's tasks into `needs` and `join`."""
 
-from filebell.importers.conditions import NEVER, Condition, Group, Need
+from collections import Counter
+
+from filebell.importers.conditions import MOST_COPIED, NEVER, Condition, Group, Need
 from filebell.importers.drafts import Task, Workflow
 
 
 def link(workflow: Workflow) -> None:
     """A task has one `join`, so each group inside a condition becomes a task that does nothing."""
     gates: dict[Condition, Task] = {}
+    uses = Counter(task.condition for task in workflow.tasks)
 
     def gate(condition: Condition, owner: Task) -> Task:
         if condition not in gates:
@@ -19,6 +22,9 @@ def link(workflow: Workflow) -> None:
         if condition is NEVER:
             never = workflow.add(f"{task.name} (never)", task.place)
             condition = Need(never, "failed")
+        elif isinstance(condition, Group) and len(condition.parts) > MOST_COPIED:
+            if uses[condition] > 1 and gates.get(condition) is not task:
+                condition = Need(gate(condition, task))
         group = condition if isinstance(condition, Group) else Group("all", (condition,))
         task.join = group.join
         for part in group.parts:

@@ -7,7 +7,8 @@ from filebell.importers.dates import MARK
 from filebell.importers.drafts import Task
 
 _WINDOWS = re.compile(
-    r"""(?im)(?:^|[\s"'=])(?:[a-z]:[\\/]\w|\\\\\w[\w.-]+\\\w)|\.(?:bat|cmd|exe|ps1|vbs)(?:["\s]|$)"""
+    r"""(?:^|[\s"'=])(?:[A-Za-z]:\\|[A-Z]:/|\\\\\w[\w.-]+\\)\w"""
+    r"""|\.(?i:bat|cmd|exe|ps1|vbs)(?:["\s]|$)"""
 )
 _FIELDS = {
     "%y%m%d": "date", "%Y%m%d": "date_long", "%y": "year", "%Y": "year_long", "%m": "month",

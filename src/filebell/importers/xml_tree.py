@@ -56,7 +56,7 @@ def read_xml(content: bytes, file: str, unwanted: Collection[str] = ()) -> Eleme
     parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, doctype
     parser.EndElementHandler = lambda tag: opened.pop()
     # XML allows no blank line before its declaration, but a pasted file often has one.
-    body = content.lstrip() if content[:1].isspace() and content[1:2] != b"\0" else content
+    body = content.lstrip() if re.match(rb"\s+<\?xml", content) else content
     if skipped := content.count(b"\n", 0, len(content) - len(body)):
         body = body.replace(b">", b">" + b"\n" * skipped, 1)
     try:
