@@ -25,7 +25,7 @@ def run(result, **variables):
     "job",
     [
         watcher(
-            "/in/POS_*.csv", MinimumSize="2KB", SearchInterval=45, FileSizeInterval="5", Iterations="4",
+            "/in/POS_*.csv", MinimumSize="2KB", SearchInterval=45.0, FileSizeInterval="5", Iterations="4",
             TimeLimit="90", WildCard=True, StartTime="2200", StopTime="0630", MinimalAge="2H10Min", MaximalAge="1m3d",
         ),
         command("/opt/ctm/exe/ctmfw '/in/POS_*.csv' CREATE 2K 45 5 4 90 Y 2200 0630 2H10Min 1M3D"),

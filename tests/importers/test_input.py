@@ -72,7 +72,7 @@ ODD = [
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "line 1: not valid JSON"),
+        ("", "line 1: it is empty"),
         ("name,path\na,b\n", "line 1: not valid JSON"),
         ('{\n"J": {"Type": "Job:Dummy",}\n}', "line 2: not valid JSON"),
         ('{\n\n"J": {"Type": "Job', "line 3: not valid JSON"),

@@ -15,6 +15,8 @@ def read(file: str) -> bytes:
         raise UsageError(f"cannot read {file}: {cause(error)}", "Check the path.") from None
     if len(content) > LARGEST:
         raise UsageError(f"{file} is larger than {text.size(LARGEST)}", "Export it in parts.")
+    if not content.strip():
+        raise refusal(file, 1, "it is empty", "Export it again.")
     return content
 
 

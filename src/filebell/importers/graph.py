@@ -10,6 +10,11 @@ def link(workflow: Workflow) -> None:
     """A task has one `join`, so each group inside a condition becomes a task that does nothing."""
     gates: dict[Condition, Task] = {}
     uses = Counter(task.condition for task in workflow.tasks)
+    shared = {
+        condition
+        for condition, times in uses.items()
+        if times > 1 and isinstance(condition, Group) and len(condition.parts) > MOST_COPIED
+    }
 
     def gate(condition: Condition, owner: Task) -> Task:
         if condition not in gates:
@@ -22,9 +27,8 @@ def link(workflow: Workflow) -> None:
         if condition is NEVER:
             never = workflow.add(f"{task.name} (never)", task.place)
             condition = Need(never, "failed")
-        elif isinstance(condition, Group) and len(condition.parts) > MOST_COPIED:
-            if uses[condition] > 1 and gates.get(condition) is not task:
-                condition = Need(gate(condition, task))
+        elif condition in shared and gates.get(condition) is not task:
+            condition = Need(gate(condition, task))
         group = condition if isinstance(condition, Group) else Group("all", (condition,))
         task.join = group.join
         for part in group.parts:

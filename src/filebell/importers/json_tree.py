@@ -35,7 +35,7 @@ def read_json(content: bytes, file: str) -> Any:
             text,
             object_pairs_hook=lambda pairs: Object(pairs, next(lines)),
             parse_int=str,
-            parse_float=str,
+            parse_float=lambda number: re.sub(r"\.0+$", "", number),
             parse_constant=str,
         )
     except json.JSONDecodeError as error:

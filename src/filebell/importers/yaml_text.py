@@ -10,7 +10,7 @@ from filebell.text import inert
 
 _WIDTH = 100
 # Text that no version of YAML reads as anything else: in a block, and also between brackets.
-_WORD = r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z_/]"
+_WORD = r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)(?:[^\W\d]|/)"
 _AMOUNT = r"(?:[0-9]+(?:[dhms]|mo|y|[KMG]?B))+"
 _PLAIN = re.compile(rf"{_WORD}(?:[^:#]|:(?=\S)|(?<=\S)#)*(?<! )|{_AMOUNT}")
 _PLAIN_IN_BRACKETS = re.compile(rf"{_WORD}[\w ./()-]*(?<! )|{_AMOUNT}|--?[a-z]+")

@@ -59,7 +59,11 @@ class Reader:
                 continue
             for number, item in enumerate(value, 1):
                 name = item.get("Name") if isinstance(item, Object) else None
-                name = name if isinstance(name, str) else f"{key} {number}"
+                if not isinstance(name, str):
+                    name = f"{key} {number}"
+                    if _is_member(item) and type_of(item) != "flow":
+                        place = folder.place.below(name, item.line)
+                        self._imported.remark(place, "it has no Name, so it is given this one")
                 if not self._read_child(folder, name, item, defaults + own):
                     rest.append((name, item))
         return Object(rest, entries.line)
