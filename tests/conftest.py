@@ -72,3 +72,28 @@ def tmpfs():
     yield mount
     for folder in mounted:
         subprocess.run(["umount", "--lazy", folder], capture_output=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One server for all tests. A test that stops it starts it again."""
+    from tests.support.servers.postgres import Postgres
+
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def shared_store(_own_home, postgres, monkeypatch):
+    """Puts the ledger, of this process and its children, in a new database. Gives its URL."""
+    with postgres.database() as url:
+        monkeypatch.setenv("FILEBELL_STORE", url)
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_store(request):
+    """Runs the test on each store. List it before any fixture that opens the ledger."""
+    if request.param == "postgresql":
+        request.getfixturevalue("shared_store")
+    return request.param

@@ -5,12 +5,48 @@ from pathlib import Path
 
 from filebell.errors import UsageError
 
+STORE = "FILEBELL_STORE"
+STORE_EXAMPLE = "postgresql://USER@HOST/DATABASE"
+
 
 def home() -> Path:
-    if os.environ.get("FILEBELL_STORE"):
-        raise UsageError("FILEBELL_STORE is set, and only SQLite is supported", "Unset it.")
     if chosen := os.environ.get("FILEBELL_HOME"):
         return Path(chosen).expanduser().absolute()
     from platformdirs import user_state_path
 
     return user_state_path("filebell")
+
+
+def store() -> str | None:
+    """The URL of the PostgreSQL that holds the ledger, unless the state folder does."""
+    url = os.environ.get(STORE, "").strip()
+    return store_url(url) if url else None
+
+
+def store_url(typed: str) -> str:
+    """As libpq takes it. It may hold a password, so no message quotes it."""
+    scheme, _, rest = typed.strip().partition("://")
+    if not rest or scheme.lower().partition("+")[0] not in ("postgresql", "postgres"):
+        raise UsageError(
+            f"--store and {STORE} take the URL of a PostgreSQL database",
+            f"Write {STORE_EXAMPLE}. FILEBELL_HOME chooses the folder of a SQLite ledger.",
+        )
+    # libpq would take the rest of such a password for the host or the database, and print it.
+    if not set("@/").isdisjoint(rest.rpartition("@")[0]):
+        raise UsageError(
+            "the store's URL has an @ or a / inside its user, password or options",
+            "Write %40 for @ and %2F for /.",
+        )
+    return f"postgresql://{rest}"
+
+
+def make_private_folder(home: Path) -> None:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # A folder that holds other things is not ours to lock. Our files in it are private anyway.
+    if home.stat().st_uid == os.geteuid() and not os.listdir(home):
+        home.chmod(0o700)
+
+
+def private(path: str, flags: int) -> int:
+    """Opens a file that only its owner may read."""
+    return os.open(path, flags, 0o600)

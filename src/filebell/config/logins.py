@@ -7,6 +7,7 @@ from typing import Any
 
 from filebell.config.address import Address, is_url, parse_url
 from filebell.config.connections import Connection, Secret
+from filebell.config.home import STORE
 from filebell.errors import UsageError
 
 _PASSWORD = "FILEBELL_PASSWORD"
@@ -88,7 +89,7 @@ class Logins:
             names.add("VAULT_TOKEN")
         if any(c.address.scheme == "s3" and not c.secret_key for c in self._by_server.values()):
             names.update(_AWS_SECRETS)
-        return names | {_PASSWORD}
+        return names | {_PASSWORD, STORE}
 
 
 def _serves(connection: Address, wanted: Address) -> bool:

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import suppress
 from typing import Concatenate, ParamSpec, TypeVar
 
 from filebell.errors import TakenOver
 from filebell.ledger import watches
 from filebell.ledger.query import Transaction
-from filebell.ledger.store import Busy, Ledger, Unwritable
+from filebell.ledger.setbacks import Busy, InDoubt, Unwritable
+from filebell.ledger.store import Ledger
 from filebell.log import log
 
 P = ParamSpec("P")
@@ -21,7 +24,8 @@ _LONG_WAIT = 10.0
 class Books:
     """SQLite runs on the event loop: a commit is over sooner than a thread would wake.
 
-    Waiting for another process or for room on the disk does not hold the loop.
+    Waiting for another process or for room on the disk does not hold the loop. PostgreSQL runs in
+    the ledger's threads, so there other tasks go on during the work.
     """
 
     def __init__(self, ledger: Ledger) -> None:
@@ -52,24 +56,39 @@ class Books:
         return await self._insist(lambda: self._ledger.write(as_owner))
 
     async def _insist(self, transact: Callable[[], T]) -> T:
-        waited = 0.0
+        threads, attempt, since = self._ledger.threads, transact, None
         while True:
             try:
-                result = transact()
+                result = await _in_thread(threads, attempt) if threads else attempt()
             except (Busy, Unwritable) as error:
-                pause = _BUSY_PAUSE if isinstance(error, Busy) else _FULL_PAUSE
-                if isinstance(error, Unwritable) or waited > _LONG_WAIT:
+                attempt = error.settle if isinstance(error, InDoubt) else transact
+                now = asyncio.get_running_loop().time()
+                since = now if since is None else since
+                if isinstance(error, Unwritable) or now - since > _LONG_WAIT:
                     if not self.patient:
                         raise
                     if self.problem != str(error):
                         log.error("%s Nothing fires until then, and nothing is lost.", error)
                         self.on_problem(str(error))
                     self.problem = str(error)
-                waited += pause
-                await asyncio.sleep(pause)
+                await asyncio.sleep(_BUSY_PAUSE if isinstance(error, Busy) else _FULL_PAUSE)
             else:
-                if waited and self.problem:
+                if since is not None and self.problem:
                     self.problem = None
                     self.on_problem("")
                     log.warning("the ledger can be written again")
                 return result
+
+
+async def _in_thread(threads: Executor, transact: Callable[[], T]) -> T:
+    """Once a cancelled caller has ended, its transaction has too, or will never begin."""
+    job = threads.submit(transact)
+    outcome = asyncio.wrap_future(job)
+    try:
+        return await asyncio.shield(outcome)
+    except asyncio.CancelledError:
+        job.cancel()
+        while not outcome.done():
+            with suppress(asyncio.CancelledError, Exception):
+                await asyncio.shield(outcome)
+        raise

@@ -3,7 +3,6 @@
 Running them through Core would double the cost of each file.
 """
 
-import sqlite3
 import time
 from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
@@ -28,14 +27,14 @@ class Query:
     """A statement, and the order in which callers give its `arg`s."""
 
     def __init__(self, statement: ClauseElement, *names: str) -> None:
-        self._statement = statement
+        self.statement = statement
         self._names = [f"arg_{name}" for name in names]
         self._compiled: dict[str, tuple[str, Arrange | None]] = {}
 
     def compile(self, dialect: Dialect) -> tuple[str, Arrange | None]:
         if dialect.name not in self._compiled:
             options = {"render_postcompile": True}
-            compiled = self._statement.compile(dialect=dialect, compile_kwargs=options)
+            compiled = self.statement.compile(dialect=dialect, compile_kwargs=options)
             assert isinstance(compiled, SQLCompiler)
             self._compiled[dialect.name] = compiled.string, self._arrangement(compiled)
         return self._compiled[dialect.name]
@@ -55,25 +54,35 @@ class Query:
 class Transaction:
     is_shared = False  # Whether processes on other machines may use this ledger.
 
-    def __init__(self, connection: sqlite3.Connection, dialect: Dialect) -> None:
-        self._cursor, self._dialect = connection.cursor(), dialect
+    def __init__(self, cursor: Any, dialect: Dialect) -> None:
+        self._cursor, self.dialect = cursor, dialect
 
     def now(self) -> float:
         """The time on the database's clock."""
         return time.time()
 
+    def execute(self, sql: str) -> list[Row]:
+        """For what Core cannot say: changes of schema, and a store's own catalogue."""
+        return self._fetch() if self._cursor.execute(sql).description else []
+
+    def _fetch(self) -> list[Row]:
+        rows: list[Row] = self._cursor.fetchall()
+        return rows
+
     def run(self, query: Query, *values: Any) -> int:
         """Returns how many rows it changed."""
-        sql, arrange = query.compile(self._dialect)
-        return self._cursor.execute(sql, arrange(values) if arrange else values).rowcount
+        sql, arrange = query.compile(self.dialect)
+        changed: int = self._cursor.execute(sql, arrange(values) if arrange else values).rowcount
+        return changed
 
     def run_many(self, query: Query, rows: Iterable[Row]) -> int:
-        sql, arrange = query.compile(self._dialect)
-        return self._cursor.executemany(sql, map(arrange, rows) if arrange else rows).rowcount
+        sql, arrange = query.compile(self.dialect)
+        changed: int = self._cursor.executemany(sql, map(arrange, rows) if arrange else rows).rowcount
+        return changed
 
     def rows(self, query: Query, *values: Any) -> list[Row]:
         self.run(query, *values)
-        return self._cursor.fetchall()
+        return self._fetch()
 
     def value(self, query: Query, *values: Any) -> Any:
         rows = self.rows(query, *values)

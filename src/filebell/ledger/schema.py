@@ -1,63 +1,52 @@
 """Creates a new ledger, upgrades an older one, and refuses a newer one."""
 
-import sqlite3
+from collections.abc import Collection
 from pathlib import Path
 
-from sqlalchemy import URL, Dialect, create_engine, insert
+from sqlalchemy import URL, NullPool, create_engine, insert, select
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from filebell.errors import UsageError
-from filebell.ledger import account_tables, run_tables, site_tables  # noqa: F401  # They add to the metadata.
+from filebell.ledger import account_tables, run_tables, site_tables  # noqa: F401
 from filebell.ledger.query import Query, Transaction
 from filebell.ledger.tables import REVISION, metadata, revisions
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+TABLES = metadata.tables.values()  # Whole, now that every module of tables has been imported.
 
 
-def bring_up_to_date(connection: sqlite3.Connection, dialect: Dialect, path: Path) -> None:
-    tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-    if not tables:
-        _create(connection, dialect)
-        return
-    found = []
-    if revisions.name in tables:
-        found = connection.execute(f"SELECT version_num FROM {revisions.name}").fetchall()
-    if not found:
-        raise UsageError(f"{path} is not a filebell ledger", "Set FILEBELL_HOME to another folder.")
-    [(revision,), *_] = found
+def is_behind(tx: Transaction, tables: Collection[str], name: str) -> bool:
+    """`tables` are those that the store has."""
+    revision = revisions.name in tables and tx.value(Query(select(revisions)))
+    elsewhere = "choose another database" if tx.is_shared else "set FILEBELL_HOME to another folder"
+    if not revision:
+        hint = f"{elsewhere[0].upper()}{elsewhere[1:]}."
+        raise UsageError(f"{name} is not a filebell ledger", hint)
     if revision == REVISION:
-        return
+        return False
     if revision not in {script.name.partition("_")[0] for script in MIGRATIONS.glob("*/*.py")}:
         raise UsageError(
-            f"the ledger {path} is from a newer version of filebell (format {revision})",
-            "Upgrade filebell, or set FILEBELL_HOME to another folder.",
+            f"the ledger {name} is from a newer version of filebell (format {revision})",
+            f"Upgrade filebell, or {elsewhere}.",
         )
-    upgrade(path)
+    return True
 
 
-def _create(connection: sqlite3.Connection, dialect: Dialect) -> None:
+def create(tx: Transaction) -> None:
     """Gives the same result as every migration in turn, without the time to import Alembic."""
-    connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("BEGIN IMMEDIATE")
-    for table in metadata.tables.values():
-        connection.execute(str(CreateTable(table).compile(dialect=dialect)))
-        for index in table.indexes:
-            connection.execute(str(CreateIndex(index).compile(dialect=dialect)))
-    Transaction(connection, dialect).run(Query(insert(revisions).values(version_num=REVISION)))
-    connection.execute("COMMIT")
+    for table in TABLES:
+        for statement in (CreateTable(table), *map(CreateIndex, table.indexes)):
+            tx.execute(str(statement.compile(dialect=tx.dialect)))
+    tx.run(Query(insert(revisions).values(version_num=REVISION)))
 
 
-def upgrade(path: Path) -> None:
+def upgrade(url: URL, opening: str, revision: str = "head") -> None:
+    """All in one transaction. `opening` is SQL that holds back any other upgrade until it ends."""
     from alembic import command
     from alembic.config import Config
 
-    engine = create_engine(URL.create("sqlite", database=str(path)))
-    try:
-        with engine.begin() as connection:
-            # Python's driver would commit each change of schema on its own.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, "head")
-    finally:
-        engine.dispose()
+    with create_engine(url, poolclass=NullPool).begin() as connection:
+        connection.exec_driver_sql(opening)
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, revision)

@@ -12,6 +12,15 @@ counters = Table(
     Column("value", BigInteger, nullable=False),
 )
 
+# Each connection to PostgreSQL counts its commits, to learn the fate of one that got no answer.
+writers = Table(
+    "writers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("commits", BigInteger, nullable=False),
+    Column("used", Double, nullable=False),
+)
+
 definitions = Table(
     "definitions",
     metadata,

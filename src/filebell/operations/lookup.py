@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from filebell.config.home import store
 from filebell.errors import UsageError
 from filebell.ledger import history, watches
 from filebell.ledger.history import PastEvent
@@ -17,7 +18,7 @@ _EVENT_ID = re.compile(r"([0-9a-f]{14})[0-9a-f]{6}")
 
 def has_ledger(home: Path) -> bool:
     try:
-        return (home / FILE_NAME).exists()
+        return bool(store()) or (home / FILE_NAME).exists()
     except OSError:
         return True  # Opening it will say what is wrong.
 

@@ -1,0 +1,68 @@
+"""A transaction across the network, where what counts is the number of round trips."""
+
+import re
+import time
+from collections.abc import Iterable
+from functools import lru_cache
+
+from sqlalchemy.dialects.postgresql import psycopg
+
+from filebell.ledger.postgres.server import Connection
+from filebell.ledger.query import Query, Row, Transaction
+
+_DIALECT = psycopg.dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
+_NOW = "extract(epoch FROM clock_timestamp())::float8"
+_WORTH_A_COPY = 16  # Rows.
+_PLAIN_INSERT = re.compile(r"INSERT INTO (\S+ \([^()]*\)) VALUES \(((?:\$\d+(?:::[A-Z ]+)?,? ?)+)\)")
+
+
+class SharedTransaction(Transaction):
+    is_shared = True
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection.cursor(), _DIALECT)
+
+    def begin_reading(self) -> None:
+        self._begin(f"BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SELECT {_NOW}")
+
+    def begin_writing(self, writer: str) -> int:
+        """Returns how many commits this writer will have made with this one.
+
+        It first waits for the writer's last transaction to end, if that is still open.
+        """
+        [_, count] = self._begin(
+            "BEGIN ISOLATION LEVEL READ COMMITTED;"
+            f"INSERT INTO writers VALUES ('{writer}', 1, {_NOW}) ON CONFLICT (id) DO UPDATE"
+            f" SET commits = writers.commits + 1, used = {_NOW} RETURNING used, commits"
+        )
+        return int(count)
+
+    def _begin(self, sql: str) -> Row:
+        self._cursor.execute(sql, prepare=False).nextset()
+        [row] = self._fetch()
+        self._clock_lead: float = row[0] - time.monotonic()
+        return row
+
+    def now(self) -> float:
+        return time.monotonic() + self._clock_lead
+
+    def run_many(self, query: Query, rows: Iterable[Row]) -> int:
+        rows = list(rows)
+        if len(rows) < 2:
+            return self.run(query, *rows[0]) if rows else 0
+        sql, arrange = query.compile(self.dialect)
+        if len(rows) < _WORTH_A_COPY or not (target := _target_of_copy(sql)):
+            return super().run_many(query, rows)  # The driver sends them without waiting for each.
+        with self._cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            for row in map(arrange, rows) if arrange else rows:
+                copy.write_row(row)
+        return len(rows)
+
+
+@lru_cache(maxsize=256)
+def _target_of_copy(sql: str) -> str | None:
+    """The table and columns of an insert that takes one value for each column, in their order."""
+    if not (plain := _PLAIN_INSERT.fullmatch(sql)):
+        return None
+    places = [int(number) for number in re.findall(r"\$(\d+)", plain[2])]
+    return plain[1] if places == list(range(1, len(places) + 1)) else None
