@@ -2,6 +2,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from sqlalchemy import URL
 
 from filebell.errors import FilebellError
 from filebell.ledger import files, schema, watches
@@ -18,7 +19,7 @@ def definitions(path):
 
 
 def test_the_migrations_give_the_same_ledger_as_a_fresh_start(tmp_path):
-    schema.upgrade(tmp_path / "migrated.db")
+    schema.upgrade(URL.create("sqlite", database=str(tmp_path / "migrated.db")), "BEGIN")
     Ledger(tmp_path / "home").close()
     assert definitions(tmp_path / "migrated.db") == definitions(tmp_path / "home/ledger.db")
 
@@ -26,7 +27,7 @@ def test_the_migrations_give_the_same_ledger_as_a_fresh_start(tmp_path):
 def test_commits_are_durable(tmp_path):
     with Ledger(tmp_path / "home") as ledger:
         settings = [
-            ledger._connection.execute(f"PRAGMA {name}").fetchone()
+            ledger._store._connection.execute(f"PRAGMA {name}").fetchone()
             for name in ("journal_mode", "synchronous")
         ]
     assert settings == [("wal",), (2,)]

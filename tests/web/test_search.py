@@ -181,9 +181,9 @@ def small_and_large(tmp_path_factory):
 def test_a_page_costs_no_more_in_a_long_history(small_and_large, wanted, newest_first):
     def steps(ledger):
         counted = []
-        ledger._connection.set_progress_handler(lambda: counted.append(1), 10)
+        ledger._store._connection.set_progress_handler(lambda: counted.append(1), 10)
         ledger.read(search.events, ledger.home, Search(**wanted, newest_first=newest_first))
-        ledger._connection.set_progress_handler(None, 0)
+        ledger._store._connection.set_progress_handler(None, 0)
         return len(counted)
 
     small, large = map(steps, small_and_large)

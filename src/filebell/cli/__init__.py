@@ -8,6 +8,7 @@ from importlib import import_module
 import click
 
 from filebell import __version__
+from filebell.cli.store_option import offer_store
 from filebell.errors import FilebellError
 from filebell.text import inert
 
@@ -30,6 +31,8 @@ _COMMANDS = (
 )
 _MODULES = {"import": "import_definitions"}  # Where the name is one of Python's keywords.
 
+_WITHOUT_A_LEDGER = ("wait", "ctmfw", "completion", "import", "schema")
+
 # A URL given where a name or a path belongs would be quoted whole.
 _URL_PASSWORD, _MASK = re.compile(r"(\w:/+[^/:@\s]*):[^/\s]*@"), r"\1:***@"
 
@@ -43,6 +46,8 @@ class _Commands(click.Group):
             return None
         module = import_module(f"filebell.cli.{_MODULES.get(cmd_name, cmd_name)}")
         command: click.Command = module.command
+        if cmd_name not in _WITHOUT_A_LEDGER:
+            offer_store(command)
         return command
 
 

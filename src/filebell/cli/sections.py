@@ -22,11 +22,11 @@ def option(name: str, metavar: str | None, text: str, **settings: Any) -> click.
 class SectionedCommand(click.Command):
     def __init__(self, *args: Any, sections: Sections, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._sections = sections
+        self.sections = sections
         self.params += [option for options in sections.values() for option in options]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, options in self._sections.items():
+        for title, options in self.sections.items():
             with formatter.section(title):
                 records = (option.get_help_record(ctx) for option in options)
                 formatter.write_dl([record for record in records if record])

@@ -1,8 +1,9 @@
 """The ledger as a running watch uses it: patiently, and only while it owns the watch."""
 
 import asyncio
+import threading
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import suppress
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -82,12 +83,19 @@ class Books:
 
 async def _in_thread(threads: Executor, transact: Callable[[], T]) -> T:
     """Once a cancelled caller has ended, its transaction has too, or will never begin."""
-    job = threads.submit(transact)
-    outcome = asyncio.wrap_future(job)
+    claim = threading.Lock()  # Taken by the thread or by a cancellation, whichever comes first.
+
+    def job() -> T:
+        if not claim.acquire(blocking=False):
+            raise CancelledError
+        return transact()
+
+    outcome = asyncio.get_running_loop().run_in_executor(threads, job)
     try:
         return await asyncio.shield(outcome)
     except asyncio.CancelledError:
-        job.cancel()
+        if claim.acquire(blocking=False):
+            outcome.cancel()
         while not outcome.done():
             with suppress(asyncio.CancelledError, Exception):
                 await asyncio.shield(outcome)

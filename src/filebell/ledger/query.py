@@ -77,7 +77,8 @@ class Transaction:
 
     def run_many(self, query: Query, rows: Iterable[Row]) -> int:
         sql, arrange = query.compile(self.dialect)
-        changed: int = self._cursor.executemany(sql, map(arrange, rows) if arrange else rows).rowcount
+        self._cursor.executemany(sql, map(arrange, rows) if arrange else rows)
+        changed: int = self._cursor.rowcount
         return changed
 
     def rows(self, query: Query, *values: Any) -> list[Row]:

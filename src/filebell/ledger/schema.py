@@ -35,8 +35,9 @@ def is_behind(tx: Transaction, tables: Collection[str], name: str) -> bool:
 def create(tx: Transaction) -> None:
     """Gives the same result as every migration in turn, without the time to import Alembic."""
     for table in TABLES:
-        for statement in (CreateTable(table), *map(CreateIndex, table.indexes)):
-            tx.execute(str(statement.compile(dialect=tx.dialect)))
+        tx.execute(str(CreateTable(table).compile(dialect=tx.dialect)))
+        for index in table.indexes:
+            tx.execute(str(CreateIndex(index).compile(dialect=tx.dialect)))
     tx.run(Query(insert(revisions).values(version_num=REVISION)))
 
 

@@ -39,7 +39,12 @@ ONE_CHANGE_OF_SCHEMA = (
     f"SET LOCAL idle_in_transaction_session_timeout = '{ABANDONED_AFTER * 3}s';"
     f"SELECT pg_advisory_xact_lock({int.from_bytes(b'filebell')})"
 )
-_PATIENTLY = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{ABANDONED_AFTER + 1}s'"
+_PRUNE_WRITERS = """
+DELETE FROM writers WHERE id IN (
+    SELECT id FROM writers WHERE to_timestamp(used) < now() - interval '30 days'
+    FOR UPDATE SKIP LOCKED
+)
+"""
 _TABLES = f"SELECT tablename FROM pg_tables WHERE schemaname = '{SCHEMA}'"
 # The server's own timeout does not count a client that froze in the middle of a batch.
 _END_THE_ABANDONED = f"""
@@ -157,6 +162,8 @@ class PostgreSQL:
         try:
             with self._line() as line:
                 commits = line.tx.begin_writing(line.writer)
+                if commits == 1:
+                    line.tx.execute(_PRUNE_WRITERS)
                 result = work(line.tx)
                 if line.connection.info.transaction_status.name != "INTRANS":
                     raise AssertionError("the work went on after one of its statements failed")
@@ -167,7 +174,9 @@ class PostgreSQL:
                 raise
         return result
 
-    def _was_made(self, writer: str, commits: int, work: Callable[[Transaction], T], result: T) -> bool:
+    def _was_made(
+        self, writer: str, commits: int, work: Callable[[Transaction], T], result: T
+    ) -> bool:
         """Finds out how a commit ended that got no answer.
 
         `pg_xact_status` cannot tell: after a crash the server gives out again the id of a
@@ -181,8 +190,10 @@ class PostgreSQL:
 
         try:
             with self._line() as line:
-                line.tx.execute(_PATIENTLY)
-                return line.tx.begin_writing(writer) > commits
+                line.tx.execute(f"SET lock_timeout = '{ABANDONED_AFTER + 1}s'")
+                was_made = line.tx.begin_writing(writer) > commits
+                line.connection.close()  # And the setting with it.
+                return was_made
         except _OUTAGES as error:
             raise InDoubt(
                 f"cannot tell whether the ledger {self.name} took the last change:"

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from typing import Any
 
 import psycopg
@@ -17,6 +18,7 @@ from filebell.ledger.setbacks import Unwritable
 SCHEMA = "filebell"
 DEADLINE = 20.0  # For the answer to one statement.
 ABANDONED_AFTER = 4  # Seconds of a node's silence, until the server ends its transaction.
+_FAILURE_STANDS = 0.25
 
 # The URL may set others. With several hosts in it, the one that takes writes is found.
 _OPTIONS = {
@@ -85,6 +87,7 @@ class Server:
                 f"Write {STORE_EXAMPLE}, with %25 for a % and only libpq's options after a ?.",
             ) from None
         self._options, self._lock_wait = _OPTIONS | given | {"client_encoding": "utf8"}, lock_wait
+        self._failure = 0.0, ""
         self._password = given.get("password") or os.environ.get("PGPASSWORD")
         user, host, port, database = (given.get(k, "") for k in ("user", "host", "port", "dbname"))
         self.name = f"postgresql://{user and user + '@'}{host}{port and ':' + port}/{database}"
@@ -96,6 +99,17 @@ class Server:
         self.url = URL.create("postgresql+psycopg", password=password, query=query, **parts)
 
     def connect(self) -> Connection:
+        """A failure answers for the calls queued behind it, which would each wait as long."""
+        until, words = self._failure
+        if time.monotonic() < until:
+            raise psycopg.OperationalError(words)
+        try:
+            return self._connect()
+        except psycopg.OperationalError as error:
+            self._failure = time.monotonic() + _FAILURE_STANDS, str(error)
+            raise
+
+    def _connect(self) -> Connection:
         options: dict[str, Any] = self._options
         connection = Connection.connect(
             autocommit=True, cursor_factory=psycopg.RawCursor, **options

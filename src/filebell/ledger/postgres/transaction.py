@@ -13,7 +13,9 @@ from filebell.ledger.query import Query, Row, Transaction
 _DIALECT = psycopg.dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _NOW = "extract(epoch FROM clock_timestamp())::float8"
 _WORTH_A_COPY = 16  # Rows.
-_PLAIN_INSERT = re.compile(r"INSERT INTO (\S+ \([^()]*\)) VALUES \(((?:\$\d+(?:::[A-Z ]+)?,? ?)+)\)")
+_PLAIN_INSERT = re.compile(
+    r"INSERT INTO (\S+ \([^()]*\)) VALUES \(((?:\$\d+(?:::[A-Z ]+)?,? ?)+)\)"
+)
 
 
 class SharedTransaction(Transaction):
