@@ -21,7 +21,7 @@ from filebell.engine.views import Files, archive_of, make_view, own_folders
 from filebell.errors import Unavailable, UsageError
 from filebell.ledger import history, outbox, watches
 from filebell.ledger.query import Transaction
-from filebell.ledger.store import FILE_NAME, Ledger
+from filebell.ledger.store import Ledger, has_ledger
 from filebell.ledger.watches import Requests, StoredRoot
 from filebell.model import Origin
 from filebell.sources import Sources, transfer
@@ -133,7 +133,7 @@ def _refuse_overlap(views: Sequence[Files]) -> None:
 
 def _has_run_before(watch: Watch, sources: Sequence[Source], home: Path) -> bool:
     uses_servers = is_url(watch.copy_to or "") or not all(s.traits.is_local for s in sources)
-    if not uses_servers or not (home / FILE_NAME).exists():
+    if not uses_servers or not has_ledger(home):
         return False
     with Ledger(home) as ledger:
         known = [w for w in ledger.read(watches.read_all) if watch.name in (None, w.name)]

@@ -14,7 +14,7 @@ from filebell.ledger.sqlite import SQLite
 if TYPE_CHECKING:
     from filebell.ledger.postgres.database import PostgreSQL
 
-__all__ = ["FILE_NAME", "Busy", "Ledger", "Unwritable", "private"]
+__all__ = ["FILE_NAME", "Busy", "Ledger", "Unwritable", "has_ledger", "private"]
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -76,3 +76,10 @@ class Ledger:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def has_ledger(home: Path) -> bool:
+    try:
+        return bool(store()) or (home / FILE_NAME).exists()
+    except OSError:
+        return True  # Opening it will say what is wrong.

@@ -91,7 +91,7 @@ _DEFINE = Query(
     *("id", "definition", "served"),
 )
 _BLAME = Query(update(watches).where(_ours).values(args("problem")), "id", "node", "problem")
-_LEASE = Query(select(watches.c.lease).where(_this_watch), "id")
+_LEASE = Query(select(watches.c.lease).where(_this_watch).with_for_update(), "id")
 _requests = select(*watches.c["id", "nudges", "scans"])
 _REQUESTS = Query(_requests.where(_this_watch), "id")
 _REQUESTS_OF = Query(_requests.where(watches.c.node_id == arg("node")), "node")
@@ -212,6 +212,7 @@ def mark_blind(tx: Transaction, root_id: int) -> None:
 
 
 def lease(tx: Transaction, watch_id: int) -> int:
+    """Nobody can take the watch over until the transaction ends."""
     return int(tx.value(_LEASE, watch_id))
 
 

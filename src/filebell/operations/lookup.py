@@ -5,22 +5,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from filebell.config.home import store
 from filebell.errors import UsageError
 from filebell.ledger import history, watches
 from filebell.ledger.history import PastEvent
 from filebell.ledger.query import Transaction
-from filebell.ledger.store import FILE_NAME, Ledger
+from filebell.ledger.store import Ledger
+from filebell.ledger.store import has_ledger as has_ledger
 from filebell.ledger.watches import StoredWatch
 
 _EVENT_ID = re.compile(r"([0-9a-f]{14})[0-9a-f]{6}")
-
-
-def has_ledger(home: Path) -> bool:
-    try:
-        return bool(store()) or (home / FILE_NAME).exists()
-    except OSError:
-        return True  # Opening it will say what is wrong.
 
 
 def open_ledger(home: Path) -> Ledger:
