@@ -37,6 +37,7 @@ class Kafka:
     sasl: Literal["plain", "scram-sha-256", "scram-sha-512"] | None = None
     user: str | None = None
     password: Secret | None = None
+    presign: bool = False  # Also on a bucket with no versions, whose keys are never overwritten.
 
     @property
     def announces_links(self) -> bool:

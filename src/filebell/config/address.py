@@ -3,7 +3,8 @@
 import posixpath
 import re
 from dataclasses import dataclass, replace
-from urllib.parse import quote, unquote
+from ipaddress import ip_address
+from urllib.parse import quote, unquote, urlsplit
 
 from filebell.errors import UsageError
 
@@ -21,6 +22,16 @@ HOME = "/~"
 
 def is_url(location: str) -> bool:
     return _SCHEME.match(location) is not None
+
+
+def is_this_machine(url: str) -> bool:
+    """Whether its host is spelt as loopback or a wildcard, which no other machine can use."""
+    host = (urlsplit(url).hostname or "").removesuffix(".")
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,10 @@ from filebell.model import MOVED_BY_US, SCRATCH_PREFIX, Entry
 from filebell.sources import transfer
 
 
+def name_aside(place: str, event_id: str) -> str:
+    return posixpath.join(posixpath.dirname(place), f"{SCRATCH_PREFIX}{event_id}.claim")
+
+
 class Claim:
     def __init__(
         self, view: Files, place: str, path: str, event_id: str, in_place: bool = False
@@ -22,7 +26,7 @@ class Claim:
         """The file is at `place` now, and is known to the watch as `path`."""
         self._view, self._source = view, view.source
         self._place, self._path, self._event_id = place, path, event_id
-        aside = posixpath.join(posixpath.dirname(place), f"{SCRATCH_PREFIX}{event_id}.claim")
+        aside = name_aside(place, event_id)
         self._name = aside if self._source.traits.renames and not in_place else place
 
     @property

@@ -5,9 +5,12 @@ import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import BinaryIO, Protocol, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, Protocol, TypeVar
 
 from filebell.model import Entry
+
+if TYPE_CHECKING:
+    from filebell.sources.s3.presigning import Presigner
 
 T = TypeVar("T")
 
@@ -158,6 +161,10 @@ class Source(ABC):
     async def download(self, path: str, sink: BinaryIO) -> None:
         """Streams a file into a local one. Only for a source that is not local."""
         raise NotImplementedError
+
+    def presigner(self) -> "Presigner | None":
+        """Only a store that can serve links to its own files has one."""
+        return None
 
     async def copy_from(self, origin: "Source", file: Entry, target: str) -> bool:
         """Has the server copy that version, if it can reach both. Says whether it did."""

@@ -88,6 +88,9 @@ class S3Session(ThreadedSession):
         self._just_checked = None
         return await self.in_thread(run)
 
+    async def with_client(self, work: Callable[[Any], Any]) -> Any:
+        return await self._run(lambda: work(self._client))
+
     async def request(self, operation: str, path: str, *, work: int = 0, **options: Any) -> Any:
         """`work` is how many bytes the store has to copy before it answers."""
         self._patience = work / _SLOWEST_COPY

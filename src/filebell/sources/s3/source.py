@@ -16,6 +16,7 @@ from filebell.sources.remote.source import RemoteSource
 from filebell.sources.s3 import storing
 from filebell.sources.s3.client import endpoint_of
 from filebell.sources.s3.listing import OutOfOrder, Walk
+from filebell.sources.s3.presigning import Presigner
 from filebell.sources.s3.session import S3Session, prefix_of
 
 _DIRECTORY_BUCKETS = ("--x-s3", "--xa-s3")
@@ -70,6 +71,9 @@ class S3Source(RemoteSource[S3Session]):
     def _account(self) -> object:
         connection = self.pool.connection
         return connection.endpoint, connection.access_key, connection.secret_key
+
+    def presigner(self) -> Presigner:
+        return Presigner(self)
 
     async def rename(self, path: str, target: str) -> None:
         raise OSError(errno.EXDEV, "S3 cannot rename, so a move takes a copy")

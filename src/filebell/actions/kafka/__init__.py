@@ -1,0 +1,3 @@
+"""Publishes events to Kafka."""
+
+from filebell.actions.kafka.action import make as make

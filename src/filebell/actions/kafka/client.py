@@ -1,0 +1,110 @@
+"""A librdkafka client, driven from the event loop. None of the calls made there waits."""
+
+import asyncio
+import re
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+
+from filebell.actions.base import Outcome
+from filebell.config.actions import Kafka
+from filebell.config.secrets import reveal
+from filebell.errors import Unavailable
+from filebell.sources.threads import in_own_thread
+
+_SHORTEST_LOOK, _LONGEST_LOOK = 0.001, 0.05
+# Not `_AUTHENTICATION` as such, which a connection that drops while signing in gives too.
+_LOGIN_REFUSED = re.compile("SASL authentication error|Unsupported SASL mechanism")
+_NOISE = re.compile(r"^\w+://|/bootstrap|/\d+(?=:)| \(after \d+ms in state .*")
+
+
+class Trouble(Exception):
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+def outage(problem: str) -> Trouble:
+    return Trouble(Outcome("outage", problem))
+
+
+def refusal(problem: str) -> Trouble:
+    return Trouble(Outcome("failed", problem))
+
+
+def options_of(settings: Kafka) -> dict[str, Any]:
+    """Reads the password, which may block."""
+    options = {
+        "bootstrap.servers": ",".join(settings.brokers),
+        "client.id": "filebell",
+        "log_level": 0,
+        "enable.metrics.push": False,
+        "allow.auto.create.topics": False,  # That would give a topic the broker's defaults.
+        "security.protocol": ("sasl_" if settings.sasl else "")
+        + ("ssl" if settings.tls else "plaintext"),
+        "ssl.ca.location": settings.ca_file,
+        "ssl.certificate.location": settings.cert_file,
+        "ssl.key.location": settings.key_file,
+        "sasl.mechanism": settings.sasl and settings.sasl.upper(),
+        "sasl.username": settings.user,
+        "sasl.password": settings.password and reveal(settings.password),
+    }
+    return {name: value for name, value in options.items() if value is not None}
+
+
+class Client:
+    def __init__(self) -> None:
+        self.handle: Any = None  # None once it is closed.
+        self.complaint = ""  # The last thing that went wrong with a connection.
+        self._is_cut_off = False
+
+    async def open(self, kind: Any, settings: Kafka, options: dict[str, Any]) -> None:
+        def make() -> Any:
+            return kind(options_of(settings) | options | {"error_cb": self._hear})
+
+        try:
+            self.handle = await in_own_thread(make)
+        except Unavailable as error:
+            raise outage(f"no password for Kafka ({error.problem})") from None
+        except KafkaException as error:
+            raise outage(f"no Kafka client ({error.args[0].str()})") from None
+
+    def _hear(self, error: KafkaError) -> None:
+        if error.code() == KafkaError._ALL_BROKERS_DOWN:
+            self._is_cut_off = True
+        else:
+            self.complaint = _NOISE.sub("", error.str())
+
+    @property
+    def is_locked_out(self) -> bool:
+        return bool(_LOGIN_REFUSED.search(self.complaint))
+
+    def forget(self) -> None:
+        """Drops the news that came while no one was waiting."""
+        if self.handle is not None:
+            self.handle.poll(0)
+        self.complaint, self._is_cut_off = "", False
+
+    async def wait(self, is_done: Callable[[], bool], patient: bool) -> None:
+        """Unless `patient`, it gives up as soon as no broker can be reached."""
+        pause = _SHORTEST_LOOK
+        while self.handle is not None:
+            self.handle.poll(0)
+            if is_done():
+                return
+            if self.is_locked_out:
+                raise refusal(f"a refused login ({self.complaint}); check sasl, user and password")
+            if self._is_cut_off and not patient:
+                break
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.2, _LONGEST_LOOK)
+        raise outage(f"no connection to Kafka ({self.complaint or 'it was closed'})")
+
+    def close(self) -> None:
+        """Drops what has not been sent. Its threads may be slow to end, so none waits for them."""
+        last, self.handle = [self.handle], None
+        if hasattr(last[0], "purge"):
+            last[0].purge(blocking=False)
+            last[0].poll(0)
+        threading.Thread(target=last.clear, name="filebell kafka", daemon=True).start()
