@@ -18,7 +18,7 @@ class Secret:
 class Connection:
     address: Address
     name: str | None = None  # In the config file.
-    description: str = ""
+    description: str = field(default="", compare=False)
     password: Secret | None = None
     key_file: str | None = None
     passphrase: Secret | None = None  # Of the key. Without one, the password is tried.

@@ -1,20 +1,23 @@
 """Finds and loads the config file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from filebell import text
+from filebell.config import holidays
+from filebell.config.catalogue import SECTIONS, Document, Key, Section
 from filebell.config.connections import Connection
-from filebell.config.connections_section import read_connections
-from filebell.config.problems import Problems, suggest
-from filebell.config.validation import mapping, refuse_unknown
+from filebell.config.documents import read_document
+from filebell.config.problems import BadDefinition, Fault, Place, refusal, suggest
+from filebell.config.sealing import fill_hidden
+from filebell.config.sections.connections import make_connection
+from filebell.config.shapes import is_mapping
+from filebell.config.text_files import read_text
 from filebell.config.yaml_tree import Node, read_tree
-from filebell.errors import UsageError, cause
+from filebell.errors import UsageError
 
-LARGEST = 4 * 1024 * 1024
+LARGEST = 32 * 1024 * 1024
 DEFAULT = "filebell.yaml"
-_NOT_VALIDATED = ("actions", "watches", "workflows")
 
 Location = str | os.PathLike[str]
 
@@ -23,8 +26,17 @@ Location = str | os.PathLike[str]
 class Config:
     path: str
     folder: str  # From which its relative paths count.
-    connections: dict[str, Connection]
-    not_validated: dict[str, Node] = field(repr=False)  # The other sections that it has.
+    documents: Mapping[Key, Document]
+    files: tuple[str, ...]  # Absolute: itself, and those that it names as holiday lists.
+    faults: tuple[Fault, ...]  # Those that are in none of the documents.
+    tree: Node = field(repr=False, compare=False)
+
+    def refusal(self, faults: Iterable[Fault]) -> BadDefinition:
+        def line_of(keys: tuple[str, ...]) -> int | None:
+            is_elsewhere = len(keys) > 1 and keys[:2] not in self.documents
+            return None if is_elsewhere else self.tree.line_of(keys)
+
+        return refusal([*self.faults, *faults], self.path, line_of)
 
 
 def named_path(path: Location | None) -> str | None:
@@ -32,22 +44,43 @@ def named_path(path: Location | None) -> str | None:
     return os.fspath(path or os.environ.get("FILEBELL_CONFIG", "")) or None
 
 
-def load_config(path: Location | None) -> Config:
+def load_config(path: Location | None, sections: Sequence[Section] = SECTIONS) -> Config:
+    """Raises only if the file cannot be read as YAML.
+
+    Other faults are raised when it is applied or checked, with those that only the store shows.
+    """
     file = os.path.expanduser(named_path(path) or DEFAULT)
-    folder, problems = os.path.dirname(os.path.abspath(file)), Problems(file)
-    top = read_tree(_read(file), problems)
-    sections = mapping(top, (), problems)
-    refuse_unknown(top, ("connections", *_NOT_VALIDATED), (), problems)
-    connections = read_connections(sections.get("connections", Node(None, 1)), folder, problems)
-    if problems:
-        raise problems.error()
-    others = {name: sections[name] for name in _NOT_VALIDATED if name in sections}
-    return Config(file, folder, connections, others)
+    whole_path, top = os.path.abspath(file), Place()
+    text = read_text(file, "config file", LARGEST, "Name it with --config or FILEBELL_CONFIG.")
+    if not (tree := read_tree(text, top.faults)):
+        raise refusal(top.faults, file)
+    folder, documents = os.path.dirname(whole_path), {}
+    dates: dict[str, list[str] | None] = {}
+
+    def dates_in(holiday_file: str) -> list[str]:
+        if (days := dates.setdefault(holiday_file, None)) is None:
+            days = dates[holiday_file] = holidays.read_file(holiday_file)
+        return days
+
+    written = tree.value if tree.value is not None and is_mapping(tree.value, top) else {}
+    for key in written:
+        if key not in SECTIONS and not key.startswith("x-"):
+            top.unknown("key", key, SECTIONS, entry=key)
+    for section in sections:
+        if written.get(section) is not None and is_mapping(written[section], top / section):
+            for name, body in written[section].items():
+                document = read_document(section, name, body, folder, whole_path, dates_in)
+                documents[document.key] = fill_hidden(document)
+    return Config(file, folder, documents, (whole_path, *dates), tuple(top.faults), tree)
 
 
 def load_connections(path: Location | None) -> dict[str, Connection]:
     """With no path, from FILEBELL_CONFIG, or else ./filebell.yaml."""
-    return load_config(path).connections
+    config = load_config(path, ["connections"])
+    documents = config.documents.values()
+    if (faults := [fault for d in documents for fault in d.faults]) or config.faults:
+        raise config.refusal(faults)
+    return {d.name: make_connection(d.name, d.body, d.folder) for d in documents}
 
 
 def find_connection(connections: Mapping[str, Connection], name: str) -> Connection:
@@ -57,18 +90,3 @@ def find_connection(connections: Mapping[str, Connection], name: str) -> Connect
         raise UsageError("a connection's name cannot be a URL", "Give its name in the config file.")
     advice = suggest(name, connections) if connections else "the config file defines none"
     raise UsageError(f"unknown connection {name!r}; {advice}")
-
-
-def _read(file: str) -> bytes:
-    try:
-        with open(file, "rb") as stream:
-            content = stream.read(LARGEST + 1)
-    except OSError as error:
-        hint = "Name it with --config or FILEBELL_CONFIG."
-        raise UsageError(f"cannot read the config file {file}: {cause(error)}", hint) from None
-    if len(content) > LARGEST:
-        raise UsageError(
-            f"the config file {file} is larger than {text.size(LARGEST)}",
-            "Check that it is the right file.",
-        )
-    return content

@@ -11,7 +11,7 @@ from filebell.config.home import STORE
 from filebell.errors import UsageError
 
 _PASSWORD = "FILEBELL_PASSWORD"
-_AWS_SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+AWS_SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
 class Logins:
@@ -45,7 +45,7 @@ class Logins:
     def _add(self, url: str, trusted: bool) -> str:
         address, password = parse_url(url)
         candidates = [*filter(None, [self._chosen]), *self._named.values()]
-        named = next((other for other in candidates if _serves(other.address, address)), None)
+        named = next((other for other in candidates if serves(other.address, address)), None)
         if self._chosen and trusted and named is not self._chosen:
             raise UsageError(
                 f"{address} is not on the connection {self._chosen.name!r}",
@@ -88,10 +88,10 @@ class Logins:
         if any(secret.kind == "vault" for secret in secrets):
             names.add("VAULT_TOKEN")
         if any(c.address.scheme == "s3" and not c.secret_key for c in self._by_server.values()):
-            names.update(_AWS_SECRETS)
+            names.update(AWS_SECRETS)
         return names | {_PASSWORD, STORE}
 
 
-def _serves(connection: Address, wanted: Address) -> bool:
+def serves(connection: Address, wanted: Address) -> bool:
     same_host = replace(connection, user=None, path="") == replace(wanted, user=None, path="")
     return same_host and wanted.user in (None, connection.user)

@@ -1,6 +1,7 @@
 """Turns the options of `filebell watch`, which are also Python's keywords, into a definition."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
 from typing import Any, Literal, TypedDict
 
 from filebell import text
@@ -16,10 +17,13 @@ from filebell.config.values import (
     parse_list,
     parse_size,
 )
+from filebell.config.window import parse_moment
 from filebell.errors import UsageError
 
 MOST_JOBS = 200
 LARGEST_BATCH = 100_000
+# The options that are fields of a `Watch` under the same names.
+PLAIN = ("skip_existing", "interval", "poll", "timezone", "keep_history", "accept_mount")
 
 
 class FileOptions(TypedDict, total=False):
@@ -69,6 +73,44 @@ class Options(FileOptions, total=False):
     accept_mount: bool
 
 
+PARSERS: dict[str, Callable[[Any], Any]] = {
+    "match": parse_list,
+    "regex": lambda value: parse_list(value, commas=False),
+    "ignore": parse_list,
+    "depth": parsers.whole_number(0, 1000),
+    "unit": parsers.choice("file", "folder"),
+    "min_size": parse_size,
+    "min_age": parse_age,
+    "max_age": parse_age,
+    "settle": parse_duration,
+    "stable_polls": parsers.whole_number(0, 1_000_000),
+    "marker": parsers.companion,
+    "checksum": parsers.checksum,
+    "interval": parsers.interval,
+    "move_to": parsers.disposal,
+    "failed_to": parsers.disposal,
+    "timezone": parsers.timezone,
+    "name": parsers.name,
+    "events": parsers.events,
+    "keep_history": parse_duration,
+    "jobs": parsers.whole_number(1, MOST_JOBS),
+    "batch": parsers.whole_number(1, LARGEST_BATCH),
+    "retries": parsers.whole_number(0, 1_000_000),
+    "timeout": parse_duration,
+    "start": parse_moment,
+    "stop": parse_moment,
+    "count": parsers.whole_number(1, 10_000_000),
+} | dict.fromkeys(
+    ("case_sensitive", "default_ignore", "poll", "skip_existing", "accept_mount", "deleted", "all"),
+    bool,
+)
+
+
+def parse(options: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    """The values of those of the keys that are given."""
+    return parsers.parse(options, **{key: PARSERS[key] for key in keys if key in options})
+
+
 def check_keywords(options: Mapping[str, object], known: Any) -> None:
     for key in options.keys() - known.__optional_keys__:
         import difflib
@@ -95,59 +137,34 @@ def read_watch(
     places = dict.fromkeys(
         parsers.absolute(logins.add_source(parsers.path(source))) for source in sources
     )
-    values = parsers.parse(
-        options,
-        name=parsers.name,
-        events=parsers.events,
-        skip_existing=bool,
-        interval=parsers.interval,
-        poll=bool,
-        copy_to=lambda value: parsers.copy_destination(value, logins),
-        timezone=parsers.timezone,
-        keep_history=parse_duration,
-        accept_mount=bool,
-    )
+    values = parse(options, "name", "events", *PLAIN)
+    values |= parsers.parse(options, copy_to=lambda value: parsers.copy_destination(value, logins))
     return Watch(
         paths=tuple(WatchedPath(place, selection) for place in places),
         readiness=read_readiness(options),
         command=tuple(command),
         after=read_disposal(options),
-        after_failure=parsers.parse(options, failed_to=parsers.disposal).get("failed_to"),
+        after_failure=parse(options, "failed_to").get("failed_to"),
         **values,
     )
 
 
 def read_disposal(options: Mapping[str, Any]) -> Disposal | None:
-    move: Disposal | None = parsers.parse(options, move_to=parsers.disposal).get("move_to")
+    move: Disposal | None = parse(options, "move_to").get("move_to")
     if move and options.get("delete"):
         raise UsageError("--move-to and --delete exclude each other", "Choose one.")
     return Disposal() if options.get("delete") else move
 
 
 def read_effort(options: Mapping[str, Any]) -> Effort:
-    values = parsers.parse(
-        options,
-        jobs=parsers.whole_number(1, MOST_JOBS),
-        batch=parsers.whole_number(1, LARGEST_BATCH),
-        retries=parsers.whole_number(0, 1_000_000),
-        timeout=parse_duration,
-    )
+    values = parse(options, "jobs", "batch", "retries", "timeout")
     if values.get("timeout") == 0:
         raise UsageError("--timeout 0 would end every command at once", "Leave it out for none.")
     return Effort(**values)
 
 
 def read_selection(options: Mapping[str, Any]) -> Selection:
-    values = parsers.parse(
-        options,
-        match=parse_list,
-        regex=lambda value: parse_list(value, commas=False),
-        ignore=parse_list,
-        case_sensitive=bool,
-        default_ignore=bool,
-        depth=parsers.whole_number(0, 1000),
-        unit=lambda value: parsers.choice(value, ("file", "folder")),
-    )
+    values = parse(options, "match", "regex", "ignore", "case_sensitive", "default_ignore", "depth", "unit")
     if values.get("unit") == "folder" and "depth" in values:
         raise UsageError("--unit folder takes everything below a folder", "Leave --depth out.")
     if options.get("recursive") or values.get("unit") == "folder":
@@ -156,18 +173,7 @@ def read_selection(options: Mapping[str, Any]) -> Selection:
 
 
 def read_readiness(options: Mapping[str, Any]) -> Readiness:
-    readiness = Readiness(
-        **parsers.parse(
-            options,
-            min_size=parse_size,
-            min_age=parse_age,
-            max_age=parse_age,
-            settle=parse_duration,
-            stable_polls=parsers.whole_number(0, 1_000_000),
-            marker=parsers.companion,
-            checksum=parsers.checksum,
-        )
-    )
+    readiness = Readiness(**parse(options, *(field.name for field in fields(Readiness))))
     if readiness.max_age is not None and (readiness.min_age or 0) >= readiness.max_age:
         raise UsageError(
             f"no file can be over the minimum age of {text.duration(readiness.min_age or 0)}"

@@ -35,24 +35,30 @@ def parse(options: Mapping[str, Any], **readers: Callable[[Any], Any]) -> dict[s
     return values
 
 
-def whole_number(least: int, most: int) -> Callable[[object], int]:
-    def read(value: object) -> int:
+class whole_number:
+    def __init__(self, least: int, most: int) -> None:
+        self.least, self.most = least, most
+
+    def __call__(self, value: object) -> int:
         text = str(value).strip()
-        if re.fullmatch(r"[0-9]{1,9}", text) and least <= int(text) <= most:
+        if re.fullmatch(r"[0-9]{1,9}", text) and self.least <= int(text) <= self.most:
             return int(text)
-        raise UsageError(f"{value!r} will not do", f"Give a whole number from {least} to {most}.")
+        hint = f"Give a whole number from {self.least} to {self.most}."
+        raise UsageError(f"{value!r} will not do", hint)
 
-    return read
 
+class choice:
+    def __init__(self, *choices: str) -> None:
+        self.choices = choices
 
-def choice(value: object, choices: Sequence[str]) -> str:
-    if (chosen := str(value).lower()) in choices:
-        return chosen
-    raise UsageError(f"{value!r} is unknown", f"Choose from {', '.join(choices)}.")
+    def __call__(self, value: object) -> str:
+        if (chosen := str(value).lower()) in self.choices:
+            return chosen
+        raise UsageError(f"{value!r} is unknown", f"Choose from {', '.join(self.choices)}.")
 
 
 def events(value: str | Iterable[str]) -> tuple[str, ...]:
-    chosen = {choice(item, KINDS) for item in parse_list(value)}
+    chosen = set(map(choice(*KINDS), parse_list(value)))
     if not chosen:
         raise UsageError("no event is named", f"Choose from {', '.join(KINDS)}.")
     return tuple(kind for kind in KINDS if kind in chosen)
@@ -84,8 +90,10 @@ def path(value: Location) -> str:
     return text
 
 
-def absolute(location: str) -> str:
-    return location if is_url(location) else os.path.abspath(os.path.expanduser(location))
+def absolute(location: str, folder: str = "") -> str:
+    if is_url(location):
+        return location
+    return os.path.abspath(os.path.join(folder, os.path.expanduser(location)))
 
 
 def copy_destination(value: Location, logins: Logins) -> str:
@@ -94,14 +102,14 @@ def copy_destination(value: Location, logins: Logins) -> str:
     return absolute(location)
 
 
-def disposal(value: Location) -> Disposal:
+def disposal(value: Location, folder: str = "") -> Disposal:
     if is_url(text := path(value)):
         raise UsageError(
             "a file is moved within its own server, so this takes a path and not a URL",
             "To send it elsewhere, use --copy-to with --delete.",
         )
     dated.check(text)
-    return Disposal(text, absolute(text))
+    return Disposal(text, absolute(text, folder))
 
 
 def companion(value: str) -> str:

@@ -1,82 +1,185 @@
-"""The types of the values in a config file. The context of validation is the file's folder."""
+"""The single values of a definition."""
 
-import os
 import re
-from typing import Annotated, Any
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
 
-from pydantic import PlainValidator, ValidationInfo
-
+from filebell.config import parsers
 from filebell.config.connections import Secret
+from filebell.config.shapes import Json, Many, Scalar
 from filebell.config.values import DAY, parse_duration
 from filebell.errors import UsageError
 
+HIDDEN_SECRET: Json = {"hidden": True}
+
 _VAULT_REFERENCE = re.compile(r"/?[^/#]+(/[^/#]+)+#.+")
-_SECRET_FORMS = (
-    'write {env: NAME}, {file: PATH}, {vault: "secret/acme#password"}, or the secret in quotes'
-)
+_UNUSABLE = re.compile("[\0\ud800-\udfff]")
+_NUMBER = re.compile(r"[0-9]{1,15}(\.[0-9]{1,3})?")
+_STRING = {"type": "string"}
+_AS_TYPED = {"type": ["string", "number", "boolean"]}  # An editor takes 007 for a number.
+_CRON_WORDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
 
 
-def text(value: Any) -> str:
+def any_text(value: Any) -> str:
+    if isinstance(value, bool | int | float):
+        return str(value).lower()
     if not isinstance(value, str):
-        raise ValueError("expected one value; put it in quotes if it begins with [ or {")
-    if not value.strip():
-        raise ValueError("it is empty; give a value, or leave the key out")
-    if re.search("[\0\ud800-\udfff]", value):
-        raise ValueError("an escape in it stands for no usable character; use single quotes")
+        raise UsageError("expected one value", "Put it in quotes if it begins with [ or {.")
+    if _UNUSABLE.search(value):
+        raise UsageError("an escape in it stands for no usable character", "Use single quotes.")
     return value
 
 
-def local_path(path: str, folder: str) -> str:
-    return os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
+def text(value: Any) -> str:
+    if not (typed := any_text(value)).strip():
+        raise UsageError("it is empty", "Give a value, or leave the key out.")
+    return typed
 
 
-def _file(value: Any, info: ValidationInfo) -> str:
-    return local_path(text(value), str(info.context))
+def name(value: Any) -> str:
+    if "://" in (typed := text(value)):  # It may hold a password.
+        raise UsageError("a URL is not a name", "Give 1 to 128 printable characters, without ://.")
+    return parsers.name(typed)
 
 
-def _secret(value: Any, info: ValidationInfo) -> Secret:
-    if isinstance(value, str):
-        return Secret("text", text(value) if value.strip() else value)
-    match value if isinstance(value, dict) and len(value) == 1 else None:
-        case {"env": str(name)}:
-            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-                raise ValueError("env takes a variable's name; write it with no $, as ACME_SECRET")
-            return Secret("env", name)
-        case {"file": str(path)}:
-            return Secret("file", _file(path, info))
-        case {"vault": str(reference)}:
-            if not _VAULT_REFERENCE.fullmatch(text(reference)):
-                raise ValueError('vault takes mount/path#field; write it as "secret/acme#password"')
-            return Secret("vault", reference)
-    raise ValueError(f"not a secret; {_SECRET_FORMS}")
+def parsed_by(parse: Callable[[Any], Any], amount: bool = False) -> Scalar:
+    """A value that `parse` accepts. An amount is a duration or a size, and stays as typed."""
+    if isinstance(parse, parsers.whole_number):
+        bounds = {"type": "integer", "minimum": parse.least, "maximum": parse.most}
+        return Scalar(lambda value: parse(text(value).removesuffix(".0")), bounds)
+    if isinstance(parse, parsers.choice):
+        return Scalar(lambda value: parse(text(value)), {"enum": list(parse.choices)})
+
+    def convert(value: Any) -> Any:
+        parse(typed := text(value))
+        if amount and (number := _NUMBER.fullmatch(typed)):
+            return float(typed) if number[1] else int(typed)
+        return typed
+
+    return Scalar(convert, {"type": ["string", "number"]})
+
+
+def choice(*choices: str) -> Scalar:
+    return parsed_by(parsers.choice(*choices))
+
+
+def number(least: int, most: int) -> Scalar:
+    return parsed_by(parsers.whole_number(least, most))
+
+
+def matching(pattern: str, problem: str, hint: str) -> Callable[[Any], str]:
+    fits = re.compile(pattern).fullmatch
+
+    def convert(value: Any) -> str:
+        if not fits(typed := text(value).strip()):
+            raise UsageError(problem, hint)
+        return typed
+
+    return convert
+
+
+def string(convert: Callable[[Any], Any]) -> Scalar:
+    return Scalar(convert, _STRING)
 
 
 def _flag(value: Any) -> bool:
     if (word := text(value).lower()) not in ("true", "false"):
-        raise ValueError("not a switch; write true or false")
+        raise UsageError("not a switch", "Write true or false.")
     return word == "true"
 
 
-def _cap(value: Any) -> int:
-    if not re.fullmatch(r"[0-9]{1,4}", text(value)) or not 1 <= int(value) <= 1000:
-        raise ValueError("not a usable number; write a whole number from 1 to 1000")
-    return int(value)
+def _timeout(value: str) -> None:
+    if not 0 < parse_duration(value) <= DAY:
+        raise UsageError("out of range", "Give more than 0 and at most 24h.")
 
 
-def _timeout(value: Any) -> float:
+def _period(value: str) -> None:
+    if not parse_duration(value):
+        raise UsageError("it cannot be 0", "Give a longer time, or leave the key out.")
+
+
+@lru_cache(maxsize=1024)
+def _cron(line: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    line = _CRON_WORDS.get(line.lower(), " ".join(line.split()))
+    hint = 'Give minute, hour, day, month and weekday, as in "0 6 * * 1-5".'
     try:
-        seconds = parse_duration(text(value))
-    except UsageError:  # Its message quotes the value.
-        raise ValueError("not a duration; write it like 500ms, 90s, 10m or 2h30m") from None
-    if not 0 < seconds <= DAY:
-        raise ValueError("out of range; give more than 0 and at most 24h")
-    return seconds
+        next(CronSim(line, datetime(2000, 1, 1, tzinfo=UTC)))
+    except CronSimError as error:
+        raise UsageError(f"not a cron line: {str(error).lower()}", hint) from None
+    except ValueError:
+        raise UsageError("not a cron line", hint) from None
+    except StopIteration:
+        raise UsageError("no day fits this cron line", hint) from None
+    return line
 
 
-Text = Annotated[str | None, PlainValidator(text)]
-Remark = Annotated[str, PlainValidator(lambda value: text(value) if value else "")]
-File = Annotated[str | None, PlainValidator(_file)]
-SecretValue = Annotated[Secret | None, PlainValidator(_secret)]
-Flag = Annotated[bool, PlainValidator(_flag)]
-Cap = Annotated[int | None, PlainValidator(_cap)]
-Timeout = Annotated[float, PlainValidator(_timeout)]
+def secret(value: Any) -> str | Json:
+    if not isinstance(value, dict | list):
+        return any_text(value)
+    match value if len(value) == 1 else None:
+        case {"env": str(variable)}:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
+                hint = "Write it with no $, as ACME_SECRET."
+                raise UsageError("env takes a variable's name", hint)
+            return {"env": variable}
+        case {"file": str(path)}:
+            return {"file": text(path)}
+        case {"vault": str(reference)}:
+            if not _VAULT_REFERENCE.fullmatch(text(reference)):
+                hint = 'Write it as "secret/acme#password".'
+                raise UsageError("vault takes mount/path#field", hint)
+            return {"vault": reference}
+        case {"hidden": True | "true"}:
+            return dict(HIDDEN_SECRET)
+        case {"sealed": str(token)}:
+            return {"sealed": text(token)}
+    raise UsageError(
+        "not a secret",
+        'Write {env: NAME}, {file: PATH}, {vault: "secret/acme#password"}, or the secret in quotes.',
+    )
+
+
+def to_secret(value: str | Json, folder: str) -> Secret:
+    if isinstance(value, str):
+        return Secret("text", value)
+    [(kind, where)] = value.items()
+    return Secret(kind, parsers.absolute(where, folder) if kind == "file" else where)  # type: ignore[arg-type]
+
+
+def _reference(key: str, description: str, schema: Json = _STRING) -> Json:
+    only = {key: {"description": description, **schema}}
+    return {"type": "object", "properties": only, "required": [key], "additionalProperties": False}
+
+
+TEXT = Scalar(text, _AS_TYPED)
+TEXTS = Many(TEXT)
+ANY_TEXT = Scalar(any_text, _AS_TYPED)
+REMARK = Scalar(any_text, _AS_TYPED, if_blank="")
+NAME = Scalar(name, {"type": ["string", "number"], "minLength": 1, "maxLength": 128})
+FLAG = Scalar(_flag, {"type": "boolean"})
+DURATION = parsed_by(parse_duration, amount=True)
+PERIOD = parsed_by(_period, amount=True)
+TIMEOUT = parsed_by(_timeout, amount=True)
+CRON = string(lambda value: _cron(text(value)))
+SECRET = Scalar(
+    secret,
+    {
+        "anyOf": [
+            _AS_TYPED,
+            _reference("env", "The environment variable that holds the secret."),
+            _reference("file", "The file that holds the secret."),
+            _reference("vault", "The secret's place in Vault, as mount/path#field."),
+            _reference("hidden", "In the API: the secret that is stored.", {"const": True}),
+        ]
+    },
+)

@@ -16,6 +16,7 @@ class WaitFile:
     paths: tuple[str, ...]  # Absolute, or URLs with no password.
     options: Mapping[str, Any]  # The keywords of `filebell.wait`, without those for signing in.
     connections: tuple[Connection, ...] = ()
+    folder: str = ""  # For a path that begins with a placeholder, and is relative once filled in.
 
 
 @dataclass(frozen=True)

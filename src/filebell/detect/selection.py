@@ -44,8 +44,8 @@ class Selector:
         }
         self._built_in = {w: self._compile(f"(?i:{wildcards.translate(w)})") for w in built_in}
         self._matches = self._compile(_any(map(wildcards.translate, match)))
-        _check_depth(match, selection.depth)
-        self._regexes = [_user_regex(text, selection.case_sensitive) for text in selection.regex]
+        check_depth(match, selection.depth)
+        self._regexes = [user_regex(text, selection.case_sensitive) for text in selection.regex]
         self._own_folder = re.compile(_any(own_folders), re.DOTALL).fullmatch
         companion = _any(companions.name_pattern(normalize("NFC", n)) for n in companion_names)
         self._companion = re.compile(_LAST_PART + companion).fullmatch
@@ -145,7 +145,7 @@ def _any(patterns: Iterable[str]) -> str:
     return f"(?:{'|'.join(patterns) or '(?!)'})"
 
 
-def _check_depth(match: Sequence[str], depth: int | None) -> None:
+def check_depth(match: Sequence[str], depth: int | None) -> None:
     for wildcard in match:
         if depth is not None and wildcards.levels(wildcard) > depth:
             raise UsageError(
@@ -154,7 +154,7 @@ def _check_depth(match: Sequence[str], depth: int | None) -> None:
             )
 
 
-def _user_regex(text: str, case_sensitive: bool) -> Test:
+def user_regex(text: str, case_sensitive: bool) -> Test:
     import regex
 
     flags = regex.V1 | regex.DOTALL | (0 if case_sensitive else regex.IGNORECASE)

@@ -1,29 +1,32 @@
-"""Works out which connections and folders `filebell check` tries. Nothing here connects."""
+"""Works out what `filebell check` tries. Nothing here connects."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from pathlib import Path
 from typing import Any, Literal
 
+from filebell.config.actions import ActionDefinition, Run
 from filebell.config.address import is_url, parse_url
+from filebell.config.catalogue import SECTIONS, Catalogue
 from filebell.config.connections import Connection
-from filebell.config.file import DEFAULT, Config, find_connection, load_config, named_path
+from filebell.config.file import DEFAULT, Config, load_config, named_path
+from filebell.config.keyring import Keyring
 from filebell.config.logins import Logins
-from filebell.config.value_types import local_path, text
-from filebell.config.yaml_tree import Node
+from filebell.config.parsers import absolute
 from filebell.errors import UsageError
+from filebell.operations.definitions import preview_file
+from filebell.operations.lookup import has_ledger, open_ledger
 from filebell.sources import source_type
 
 
 @dataclass(frozen=True)
 class Target:
-    kind: Literal["connection", "folder"]
+    kind: Literal["connection", "folder", "program"]
     location: str  # With no password.
     connection: Connection | None = None
     watch: str | None = None
-    error: UsageError | None = None  # Why it cannot be tried.
+    action: ActionDefinition | None = None
 
 
 def find_config(sources: Sequence[str], options: Mapping[str, Any]) -> Config | None:
@@ -34,15 +37,28 @@ def find_config(sources: Sequence[str], options: Mapping[str, Any]) -> Config | 
     return load_config(path)
 
 
-def plan(config: Config | None, sources: Sequence[str], options: Mapping[str, Any]) -> list[Target]:
-    """Each connection, followed by its folders, and then the local folders."""
-    folders = list(_watched(config)) if config else []
+def validate(config: Config, home: Path) -> Catalogue:
+    """The file's own definitions, checked among those that the store has, if there is one."""
+    if has_ledger(home):
+        with open_ledger(home) as ledger:
+            site = ledger.read(preview_file, Keyring(home), config)
+    else:
+        site = preview_file(None, Keyring(home), config)
+
+    def own(section: str) -> dict[str, Any]:
+        built = getattr(site, section)
+        return {name: built[name] for within, name in config.documents if within == section}
+
+    return Catalogue(**{section: own(section) for section in SECTIONS})
+
+
+def plan(catalogue: Catalogue, sources: Sequence[str], options: Mapping[str, Any]) -> list[Target]:
+    """Each connection, followed by its folders; then the local folders, and the programs."""
+    folders = list(_watched(catalogue))
     if sources or options.get("connection"):
         logins = Logins(options)
-        folders += [_folder(logins, source, os.getcwd()) for source in sources]
-    groups: dict[Connection | None, list[Target]] = {
-        connection: [] for connection in (config.connections.values() if config else ())
-    }
+        folders += [_folder(logins, source) for source in sources]
+    groups: dict[Connection | None, list[Target]] = {c: [] for c in catalogue.connections.values()}
     for folder in folders:
         groups.setdefault(folder.connection, []).append(folder)
     targets = []
@@ -54,46 +70,39 @@ def plan(config: Config | None, sources: Sequence[str], options: Mapping[str, An
             if address.path.strip("/") or not (group or address.scheme == "smb"):
                 targets.append(Target("folder", str(address.join("")), connection))
             targets += group
-    return list(dict.fromkeys(targets + groups.get(None, [])))
+    return [*dict.fromkeys(targets + groups.get(None, [])), *_programs(catalogue)]
 
 
-def _folder(logins: Logins, path: str, base: str, watch: str | None = None) -> Target:
+def _folder(logins: Logins, path: str) -> Target:
     if not path:
         raise UsageError("a path is empty", "Name a folder; . is the current one.")
-    location = logins.add_source(path)
-    if not is_url(location):
-        return Target("folder", local_path(location, base), watch=watch)
+    if not is_url(location := logins.add_source(path)):
+        return Target("folder", absolute(location))
     address, _ = parse_url(location)
     source_type(address.scheme)
-    return Target("folder", location, logins.connection_for(address), watch)
+    return Target("folder", location, logins.connection_for(address))
 
 
-def _watched(config: Config) -> Iterator[Target]:
-    logins = cache(partial(_logins, config.path))
-    watches = config.not_validated.get("watches")
-    for watch in watches.entries.values() if watches else ():
-        name = watch.entries["connection"].value if "connection" in watch.entries else None
-        if not isinstance(name, str | None):
-            continue
-        for path in _paths(watch):
-            try:
-                if name and not is_url(path):
-                    connection = find_connection(config.connections, name)
-                    location = str(connection.address.join(path))
-                    yield Target("folder", location, connection, watch.label)
-                else:
-                    yield _folder(logins(name), path, config.folder, watch.label)
-            except UsageError as error:
-                yield Target("folder", f"{config.path}:{watch.line}", None, watch.label, error)
+def _watched(catalogue: Catalogue) -> Iterator[Target]:
+    for served in catalogue.watches.values():
+        by_server = {connection.address.server: connection for connection in served.connections}
+        for path in served.watch.paths if served.enabled else ():
+            server = parse_url(path.source)[0].server if is_url(path.source) else ""
+            yield Target("folder", path.source, by_server.get(server), served.name)
 
 
-def _logins(file: str, connection: str | None) -> Logins:
-    return Logins({"config": file, "connection": connection})
-
-
-def _paths(watch: Node) -> Iterator[str]:
-    """Those that can be read, since this section is not validated."""
-    if paths := watch.entries.get("paths"):
-        for item in paths.value if isinstance(paths.value, list) else [paths]:
-            with suppress(ValueError):
-                yield text(item.entries.get("path", item).value)
+def _programs(catalogue: Catalogue) -> Iterator[Target]:
+    """Each once. Those for a worker need be only on its machines."""
+    inline = [
+        task.work
+        for workflow in catalogue.workflows.values()
+        for task in workflow.tasks.values()
+        if workflow.enabled and not (workflow.worker or task.worker)
+    ]
+    seen = set()
+    for action in [*catalogue.actions.values(), *inline]:
+        if isinstance(action, ActionDefinition) and isinstance(action.settings, Run):
+            program = action.settings.command[0]
+            if action.kind == "command" and not action.worker and program not in seen:
+                seen.add(program)
+                yield Target("program", program, action=action)

@@ -1,0 +1,115 @@
+"""The keys of an action."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any
+
+from filebell.config import value_types as types
+from filebell.config.options import PARSERS
+from filebell.config.problems import Place
+from filebell.config.sections import receivers
+from filebell.config.sections.files import LOCATION
+from filebell.config.shapes import Json, Many, Named, Record, Scalar, Shape, one_of
+from filebell.config.value_types import ANY_TEXT, NAME, PERIOD, REMARK, SECRET, TEXT, parsed_by
+from filebell.errors import UsageError
+
+# A parameter is also the variable FILEBELL_<NAME>, and these are filebell's own settings.
+_RESERVED = ("home", "token", "store", "password", "key", "config")
+_function = types.matching(
+    r"(?!\d)\w+(\.\w+)*:(?!\d)\w+(\.\w+)*", "not a function", "Write it like myapp.index:add."
+)
+_parameter = types.matching(
+    r"\w[\w.-]{0,127}", "not a parameter's name", "Use up to 128 letters, digits, dots, - and _."
+)
+
+
+def _parameter_name(name: str) -> None:
+    if _parameter(name).lower() in _RESERVED:
+        problem = f"FILEBELL_{name.upper()} is a setting of filebell, so no parameter has this name"
+        raise UsageError(problem, "Choose another.")
+
+
+class _Command(Many):
+    def normal(self, value: Any, place: Place) -> Any:
+        if isinstance(value, str) and len(value.split()) > 1:
+            hint = 'Write a list, like [./load.py, "{path}"], or use shell.'
+            raise UsageError("a command is not split at its spaces", hint)
+        words = super().normal(value, place)
+        if words and words[0] == "":
+            raise UsageError("the program's name is empty", "Begin the list with it.")
+        return words
+
+
+PARAMETERS = Named(_parameter_name, ANY_TEXT)
+KINDS: dict[str, tuple[Shape, str]] = {
+    "command": (_Command(ANY_TEXT, False), "A program and its arguments, run with no shell."),
+    "shell": (TEXT, 'A script for /bin/sh, which has the file in "$FILEBELL_PATH".'),
+    "http": (receivers.URL, "The URL to which the event is posted."),
+    "kafka": (receivers.KAFKA, "The brokers to which the event is published."),
+    "python": (types.string(_function), "A function to call with the event, as module:name."),
+    "copy": (LOCATION, "The folder or URL to which the file is copied."),
+    "email": (receivers.EMAIL, "A message to send."),
+    "workflow": (NAME, "The workflow to start."),
+}
+KEYS: dict[str, tuple[Shape, str]] = KINDS | {
+    "secret": (SECRET, "http: signs each request, as Standard Webhooks describes."),
+    "headers": (receivers.HEADERS, "http: more headers. A value may be a secret."),
+    "ca_file": (TEXT, "http: certificates to trust."),
+    "connection": (NAME, "copy: the connection that the folder is on."),
+    "parameters": (PARAMETERS, "workflow: values for its parameters, with placeholders."),
+    "jobs": (parsed_by(PARSERS["jobs"]), "How many run at once."),
+    "batch": (parsed_by(PARSERS["batch"]), "command and shell: the most files for one run."),
+    "retries": (parsed_by(PARSERS["retries"]), "Further attempts after a failure. Default: 0."),
+    "timeout": (PERIOD, "How long one attempt may take."),
+    "worker": (NAME, "Runs it only on nodes that were started as this worker."),
+    "description": (REMARK, "Free text."),
+}
+ONLY_FOR: dict[str, Sequence[str]] = {
+    "secret": ["http"],
+    "headers": ["http"],
+    "ca_file": ["http"],
+    "connection": ["copy"],
+    "parameters": ["workflow"],
+    "batch": ["command", "shell"],
+}
+ADVICE = {
+    "url": "write the address after http:",
+    "webhook": "write http: and the address",
+    "args": "put the arguments in the command's list",
+    **dict.fromkeys(("brokers", "topic", "format"), "indent it below kafka:"),
+    **dict.fromkeys(("to", "from", "smtp", "subject", "body"), "indent it below email:"),
+}
+
+
+def plugins() -> Mapping[str, tuple[Shape, str]]:
+    return _plugins_on(tuple(sys.path))
+
+
+@cache
+def _plugins_on(path: tuple[str, ...]) -> Mapping[str, tuple[Shape, str]]:
+    anything = Scalar(lambda value: value, {}), "An action of another package."
+    return dict.fromkeys(sorted(entry_points(group="filebell.actions").names - {*KEYS}), anything)
+
+
+def kind_of(body: Json) -> str | None:
+    return next((key for key in body if key in KINDS or key in plugins()), None)
+
+
+def check_kind(
+    kinds: Sequence[str], only_for: Mapping[str, Sequence[str]], body: Json, place: Place
+) -> None:
+    if kind := one_of([*kinds, *plugins()], body, place):
+        for key in body:
+            if key in only_for and kind not in only_for[key]:
+                only = ", ".join(only_for[key])
+                (place / key).refuse(f"not for {kind}, only {only}; remove it")
+
+
+ACTION = Record(
+    KEYS,
+    advice=ADVICE,
+    together=lambda body, place: check_kind([*KINDS], ONLY_FOR, body, place),
+    more_keys=plugins,
+)

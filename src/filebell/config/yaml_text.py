@@ -1,0 +1,41 @@
+"""Writes definitions as YAML, laid out as a person would."""
+
+import re
+from typing import Any
+
+import yaml
+
+from filebell.config.shapes import Json
+
+_WIDEST_IN_BRACES = 70
+_BARE = ("match", "ignore", "regex", "paths", "path", "schedule", "expect", "precondition", "to", "brokers")
+
+
+def to_yaml(sections: Json) -> str:
+    parts = (
+        yaml.serialize(
+            _node({section: bodies}, 0), yaml.CSafeDumper, allow_unicode=True, width=1_000_000
+        )
+        for section, bodies in sections.items()
+    )
+    return "\n".join(parts)
+
+
+def _node(value: Any, depth: int, key: str = "") -> yaml.Node:
+    if isinstance(value, list) and len(value) == 1 and key in _BARE:
+        value = value[0]
+    if not isinstance(value, dict | list):
+        return _scalar(value)
+    inline = depth > 2 and len(str(value)) <= _WIDEST_IN_BRACES and key != "tasks"
+    if isinstance(value, list):
+        items = [_node(item, depth + 1) for item in value]
+        return yaml.SequenceNode("tag:yaml.org,2002:seq", items, flow_style=inline)
+    entries = [(_scalar(k), _node(item, depth + 1, k)) for k, item in value.items()]
+    return yaml.MappingNode("tag:yaml.org,2002:map", entries, flow_style=inline)
+
+
+def _scalar(value: Any) -> yaml.Node:
+    node: yaml.ScalarNode = yaml.representer.SafeRepresenter().represent_data(value)  # type: ignore[assignment]
+    if isinstance(value, str) and re.search(r"\n.", value):
+        node.style = "|"
+    return node

@@ -1,0 +1,27 @@
+"""Definitions as people and other programs may see them."""
+
+from copy import deepcopy
+from dataclasses import replace
+
+from filebell.config import sealing
+from filebell.config.catalogue import SECTIONS, Catalogue, Document
+from filebell.config.shapes import Json
+from filebell.config.yaml_text import to_yaml
+
+
+def with_switch(document: Document) -> Document:
+    """With `enabled` saying what `enable` or `disable` has made it."""
+    if document.enabled == replace(document, switch=None).enabled:
+        return document
+    return replace(document, body=document.body | {"enabled": document.enabled})
+
+
+def shown(document: Document) -> Json:
+    """Its body, with `{hidden: true}` for each plain secret. It may be saved again as it is."""
+    return deepcopy(sealing.hide(with_switch(document)).body)
+
+
+def export(catalogue: Catalogue) -> str:
+    documents = catalogue.documents.values()
+    sections = {s: {d.name: shown(d) for d in documents if d.section == s} for s in SECTIONS}
+    return to_yaml({section: bodies for section, bodies in sections.items() if bodies})

@@ -1,0 +1,34 @@
+"""A workflow's definition as JSON, which a run keeps so that later changes leave it alone."""
+
+from dataclasses import replace
+
+from filebell.config.catalogue import Catalogue
+from filebell.config.keyring import Keyring
+from filebell.config.shapes import Json
+from filebell.config.workflows import Workflow
+from filebell.errors import UsageError
+from filebell.ledger.definitions import Row
+from filebell.operations.definitions import stored
+from filebell.operations.definitions.assembly import build
+from filebell.operations.definitions.references import Site
+
+
+def snapshot(catalogue: Catalogue, name: str) -> list[Json]:
+    """The actions that it uses, and last the workflow. Their secrets stay sealed."""
+    used = sorted(key for key in catalogue.uses["workflows", name] if key[0] == "actions")
+    documents = (catalogue.documents[key] for key in [*used, ("workflows", name)])
+    return [stored.to_row(document)._asdict() for document in documents]
+
+
+def restore(snapshot: list[Json], catalogue: Catalogue, keyring: Keyring) -> Workflow:
+    """With today's connections. Raises `UsageError` if something that it needs has gone."""
+    kept = [stored.from_row(Row(**row)) for row in snapshot]
+    site = Site({**catalogue.documents, **{document.key: document for document in kept}}, keyring)
+    site.built["connections"].update(catalogue.connections)
+    for document in kept:
+        if not (outcome := build(document, site)).built:
+            problem = f"the {kept[-1].title} cannot go on as it began: {outcome.why_broken}"
+            raise UsageError(problem.removesuffix("."))
+        site.built[document.section][document.name] = outcome.built
+    workflow: Workflow = outcome.built
+    return workflow
