@@ -27,6 +27,10 @@ _COMMANDS = (
     "user",
     "token",
     "scan",
+    "enable",
+    "disable",
+    "export",
+    "schema",
     "completion",
 )
 _MODULES = {"import": "import_definitions"}  # Where the name is one of Python's keywords.

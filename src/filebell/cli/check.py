@@ -1,5 +1,6 @@
 """`filebell check`."""
 
+from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -35,21 +36,24 @@ Examples:
     shell_complete=click.Path(file_okay=False).shell_complete,
 )  # fmt: skip
 def command(sources: tuple[str, ...], offline: bool, json: bool, **options: Any) -> int:
-    """Validates the config file, signs in to each of its connections, and lists each of its
-    folders and each SOURCE. Changes nothing.
+    """Validates the config file, signs in to each of its connections, lists each of its
+    folders and each SOURCE, and looks for each program. Changes nothing.
 
     Exits 0 if all is well, 2 for a bad definition, and 1 if anything cannot be reached.
     """
+    from filebell.config.catalogue import NOUNS, Catalogue
+    from filebell.config.home import home
     from filebell.engine.loop import run
     from filebell.operations.check import check
-    from filebell.operations.check_plan import find_config, plan
+    from filebell.operations.check_plan import find_config, plan, validate
 
     config = find_config(sources, options)
-    targets = plan(config, sources, options)
+    catalogue = validate(config, home()) if config else Catalogue()
+    targets = plan(catalogue, sources, options)
     if config:
-        say(f"{config.path}: {count(len(config.connections), 'valid connection')}")
-        if config.not_validated:
-            say(f"{config.path}: did not validate {', '.join(config.not_validated)}")
+        sizes = Counter(section for section, _ in config.documents)
+        parts = [f"{n:,} {NOUNS[section] if n == 1 else section}" for section, n in sizes.items()]
+        say(f"{config.path} is valid: {', '.join(parts) or 'it defines nothing'}")
     return 0 if offline or run(check(targets, _print_json if json else _print_line)) else 1
 
 
@@ -58,8 +62,9 @@ def _print_json(finding: "Finding") -> None:
 
 
 def _print_line(finding: "Finding") -> None:
-    name = finding.connection if finding.kind == "connection" else finding.watch
-    whose = f" ({'watch ' if finding.watch else ''}{name})" if name else ""
+    name = finding.connection if finding.kind == "connection" else finding.watch or finding.action
+    noun = "watch " if finding.watch else "action " if finding.action else ""
+    whose = f" ({noun}{name})" if name else ""
     words = f"{finding.kind:10}  {finding.location}{whose}"
     if finding.problem:
         words += f": {finding.problem}. {finding.hint or ''}".rstrip()

@@ -26,7 +26,7 @@ def read_document(
     dates_in: Callable[[str], list[str]] = holidays.read_file,
 ) -> Document:
     """Does not raise: see its `faults`. What it refers to is not looked at."""
-    place, body, dates = Place((section, name)), {}, {}
+    place, body, dates = Place((section, name)), dict[str, Any](), {}
     with place:
         value_types.name(name)
     if isinstance(written, dict):

@@ -100,7 +100,8 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "start": parse_moment,
     "stop": parse_moment,
     "count": parsers.whole_number(1, 10_000_000),
-} | dict.fromkeys(
+}
+PARSERS |= dict.fromkeys(
     ("case_sensitive", "default_ignore", "poll", "skip_existing", "accept_mount", "deleted", "all"),
     bool,
 )
@@ -164,7 +165,9 @@ def read_effort(options: Mapping[str, Any]) -> Effort:
 
 
 def read_selection(options: Mapping[str, Any]) -> Selection:
-    values = parse(options, "match", "regex", "ignore", "case_sensitive", "default_ignore", "depth", "unit")
+    values = parse(
+        options, "match", "regex", "ignore", "case_sensitive", "default_ignore", "depth", "unit"
+    )
     if values.get("unit") == "folder" and "depth" in values:
         raise UsageError("--unit folder takes everything below a folder", "Leave --depth out.")
     if options.get("recursive") or values.get("unit") == "folder":

@@ -117,6 +117,11 @@ def refusal(
     return BadDefinition(messages, problems)
 
 
+def is_slip(typed: str, choices: Iterable[str]) -> bool:
+    likely = [choice.lower() for choice in islice(choices, _MOST_COMPARED)]
+    return bool(get_close_matches(typed.lower(), likely, n=1, cutoff=0.8))
+
+
 def suggest(typed: str, choices: Collection[str]) -> str:
     typed, likely = typed[:200].lower(), iter(choices)
     if len(choices) > _MOST_COMPARED:

@@ -65,7 +65,12 @@ def _of_action(body: Json) -> Iterator[tuple[Path, Any, object]]:
 
 
 def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
-    is_reference = isinstance(value, dict) and [*value] in (["env"], ["vault"], ["hidden"], ["sealed"])
+    is_reference = isinstance(value, dict) and [*value] in (
+        ["env"],
+        ["vault"],
+        ["hidden"],
+        ["sealed"],
+    )
     if isinstance(value, dict | list) and not is_reference:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(item, (*path, key))
@@ -113,7 +118,9 @@ def unseal(document: Document, keyring: Keyring) -> Document:
 
 
 def hide(document: Document) -> Document:
-    return _changed(document, lambda v: isinstance(v, str) or is_sealed(v), lambda _: {"hidden": True})
+    return _changed(
+        document, lambda v: isinstance(v, str) or is_sealed(v), lambda _: {"hidden": True}
+    )
 
 
 def fill_hidden(document: Document, stored: Document | None = None) -> Document:

@@ -145,7 +145,7 @@ def secret(value: Any) -> str | Json:
             return {"sealed": text(token)}
     raise UsageError(
         "not a secret",
-        'Write {env: NAME}, {file: PATH}, {vault: "secret/acme#password"}, or the secret in quotes.',
+        'Write {env: NAME}, {file: PATH}, {vault: "mount/path#field"}, or the secret in quotes.',
     )
 
 

@@ -9,10 +9,16 @@ from zoneinfo import ZoneInfo
 from filebell.config import dated, parsers
 from filebell.config.definitions import Disposal, Readiness, Selection
 from filebell.config.logins import Logins
-from filebell.config.options import FileOptions, parse, read_disposal, read_readiness, read_selection
+from filebell.config.options import (
+    FileOptions,
+    parse,
+    read_disposal,
+    read_readiness,
+    read_selection,
+)
 from filebell.config.parsers import Location
-from filebell.config.values import Duration, parse_duration
-from filebell.config.window import Moment, Window, parse_moment, window
+from filebell.config.values import Duration
+from filebell.config.window import Moment, Window, window
 from filebell.errors import UsageError
 
 
@@ -48,7 +54,18 @@ def read_wait(
 ) -> Wait:
     if not paths:
         raise UsageError("no path to wait for", "Name one, as in: filebell wait 'inbox/*.csv'")
-    values = parse(options, "deleted", "timeout", "start", "stop", "all", "count", "interval", "poll", "timezone")
+    values = parse(
+        options,
+        "deleted",
+        "timeout",
+        "start",
+        "stop",
+        "all",
+        "count",
+        "interval",
+        "poll",
+        "timezone",
+    )
     after, zone = read_disposal(options), values.get("timezone")
     if values.get("all") and "count" in values:
         raise UsageError("--all and --count exclude each other", "Choose one.")

@@ -8,13 +8,27 @@ import yaml
 from filebell.config.shapes import Json
 
 _WIDEST_IN_BRACES = 70
-_BARE = ("match", "ignore", "regex", "paths", "path", "schedule", "expect", "precondition", "to", "brokers")
+_BARE = (
+    "match",
+    "ignore",
+    "regex",
+    "paths",
+    "path",
+    "schedule",
+    "expect",
+    "precondition",
+    "to",
+    "brokers",
+)
 
 
 def to_yaml(sections: Json) -> str:
     parts = (
         yaml.serialize(
-            _node({section: bodies}, 0), yaml.CSafeDumper, allow_unicode=True, width=1_000_000
+            _node({section: bodies}, 0),
+            Dumper=yaml.CSafeDumper,
+            allow_unicode=True,
+            width=1_000_000,
         )
         for section, bodies in sections.items()
     )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import product
 from unicodedata import normalize
 
@@ -30,7 +29,9 @@ def reach(selection: Selection) -> Iterator[Parts]:
             if selection.unit == "folder":
                 yield *parts, "**", "*"
         else:
-            yield tuple(p for n, part in enumerate(parts, 1) for p in _crossing(part, n == len(parts)))
+            yield tuple(
+                p for n, part in enumerate(parts, 1) for p in _crossing(part, n == len(parts))
+            )
 
 
 def _crossing(part: str, is_last: bool) -> Sequence[str]:

@@ -1,10 +1,11 @@
-"""Tries connections and folders, side by side, and says what is wrong with each."""
+"""Tries connections, folders and programs, side by side, and says what is wrong with each."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, closing
 from dataclasses import dataclass
 
+from filebell.actions.program import find_program
 from filebell.config.connections import Connection
 from filebell.errors import FilebellError, Unavailable
 from filebell.operations.check_plan import Target
@@ -20,6 +21,7 @@ class Finding:
     location: str
     connection: str | None
     watch: str | None
+    action: str | None
     ok: bool
     files: int | None  # At the top level of a folder that was listed.
     problem: str | None
@@ -48,13 +50,12 @@ async def check(targets: Sequence[Target], report: Callable[[Finding], None]) ->
 
 async def _try(target: Target, sources: Sources, login: "asyncio.Task[Finding] | None") -> Finding:
     files: int | None = None
-    error: FilebellError | None = target.error
+    error: FilebellError | None = None
     if login and not (await login).ok:  # A second wrong password could lock the account.
         error = Unavailable("not tried, as its connection failed")
     if not error:
         try:
-            with closing(sources.open(target.location, target.connection)) as source:
-                files = await (_count(source) if target.kind == "folder" else _sign_in(source))
+            files = await _reach(target, sources)
         except FilebellError as failure:
             error = failure
     return Finding(
@@ -62,11 +63,20 @@ async def _try(target: Target, sources: Sources, login: "asyncio.Task[Finding] |
         location=target.location,
         connection=target.connection.name if target.connection else None,
         watch=target.watch,
+        action=target.action.name if target.action else None,
         ok=not error,
         files=files,
         problem=_without(target.location, error.problem) if error else None,
         hint=(error.hint or None) if error else None,
     )
+
+
+async def _reach(target: Target, sources: Sources) -> int | None:
+    if target.action:
+        find_program(target.location, target.action.folder)
+        return None
+    with closing(sources.open(target.location, target.connection)) as source:
+        return await (_count(source) if target.kind == "folder" else _sign_in(source))
 
 
 def _without(location: str, problem: str) -> str:

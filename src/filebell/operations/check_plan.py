@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from filebell.config.actions import ActionDefinition, Run
 from filebell.config.address import is_url, parse_url
-from filebell.config.catalogue import SECTIONS, Catalogue
+from filebell.config.catalogue import Catalogue
 from filebell.config.connections import Connection
 from filebell.config.file import DEFAULT, Config, load_config, named_path
 from filebell.config.keyring import Keyring
@@ -49,7 +49,12 @@ def validate(config: Config, home: Path) -> Catalogue:
         built = getattr(site, section)
         return {name: built[name] for within, name in config.documents if within == section}
 
-    return Catalogue(**{section: own(section) for section in SECTIONS})
+    return Catalogue(
+        connections=own("connections"),
+        actions=own("actions"),
+        watches=own("watches"),
+        workflows=own("workflows"),
+    )
 
 
 def plan(catalogue: Catalogue, sources: Sequence[str], options: Mapping[str, Any]) -> list[Target]:

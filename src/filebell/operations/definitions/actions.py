@@ -8,7 +8,7 @@ from filebell.config import actions, dated
 from filebell.config.actions import EFFORTS, ActionDefinition, Settings
 from filebell.config.definitions import Effort
 from filebell.config.options import parse
-from filebell.config.problems import Place
+from filebell.config.problems import Place, is_slip
 from filebell.config.sealing import holds_credential, is_credential
 from filebell.config.sections.actions import kind_of
 from filebell.config.sections.connections import settings
@@ -25,13 +25,17 @@ def build_action(
     body = sound(written)
     if not (kind := kind_of(body)):
         return None
-    effort = replace(EFFORTS.get(kind, Effort()), **parse(body, "jobs", "batch", "retries", "timeout"))
+    effort = replace(
+        EFFORTS.get(kind, Effort()), **parse(body, "jobs", "batch", "retries", "timeout")
+    )
     made = _referring(kind, body, folder, place, references)
     if isinstance(made, actions.Run):
         check_command(made, effort, (), place / kind)
     elif made is None and kind not in ("copy", "workflow") and not references.has_faults:
         made = _settings(kind, body, folder)
-    return made and ActionDefinition(
+    if made is None:
+        return None
+    return ActionDefinition(
         name=name,
         kind=kind,
         settings=made,
@@ -55,7 +59,9 @@ def _referring(
     if kind == "command":
         return actions.Run(tuple(value))
     if kind == "shell":
-        return actions.Run(("/bin/sh", "-c", value, *(["sh", "{paths}"] if "batch" in body else [])))
+        return actions.Run(
+            ("/bin/sh", "-c", value, *(["sh", "{paths}"] if "batch" in body else []))
+        )
     if kind == "copy":
         chosen = references.connection(body.get("connection"), place / "connection")
         with place / kind:
@@ -63,9 +69,11 @@ def _referring(
             return actions.Copy(*references.locate(value, folder, chosen))
     if kind == "workflow":
         given, declared = body.get("parameters", {}), references.parameters_of(value, place / kind)
+        # A start may bring more than is declared. One that is nearly a declared name is a slip.
+        unset = [name for name in declared or () if name not in given]
         for name in given:
-            if declared is not None and name not in declared:
-                (place / "parameters").unknown("parameter", name, declared, entry=name)
+            if declared and name not in declared and is_slip(name, unset):
+                (place / "parameters").unknown("parameter", name, unset, entry=name)
         return actions.Start(value, given)
     return None
 
@@ -73,11 +81,17 @@ def _referring(
 def _settings(kind: str, body: Json, folder: str) -> Settings:
     value = body[kind]
     if kind == "http":
-        given = settings({k: body[k] for k in ("secret", "ca_file") if k in body}, folder, ["secret"])
+        given = settings(
+            {k: body[k] for k in ("secret", "ca_file") if k in body}, folder, ["secret"]
+        )
         return actions.Http(
-            url=value if isinstance(value, str) and not holds_credential(value) else to_secret(value, folder),
+            url=value
+            if isinstance(value, str) and not holds_credential(value)
+            else to_secret(value, folder),
             headers={
-                name: header if isinstance(header, str) and not is_credential(name) else to_secret(header, folder)
+                name: header
+                if isinstance(header, str) and not is_credential(name)
+                else to_secret(header, folder)
                 for name, header in body.get("headers", {}).items()
             },
             **given,
@@ -85,9 +99,10 @@ def _settings(kind: str, body: Json, folder: str) -> Settings:
     if kind == "kafka":
         given = settings(value, folder, ["password"])
         given.setdefault("tls", "ca_file" in given or "cert_file" in given)
-        return actions.Kafka(**given | {"brokers": parse_list(value["brokers"])})
+        given["brokers"] = parse_list(value["brokers"])
+        return actions.Kafka(**given)
     if kind == "email":
         given = settings(value, folder, ["password"])
-        sender = given.pop("from", None)
-        return actions.Email(**given | {"to": addresses(value["to"]), "sender": sender})
+        given["to"], given["sender"] = addresses(value["to"]), given.pop("from", None)
+        return actions.Email(**given)
     return actions.Python(value) if kind == "python" else actions.Plugin(value)

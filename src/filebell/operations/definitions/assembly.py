@@ -7,12 +7,11 @@ from typing import Any
 
 from filebell.config import sealing
 from filebell.config.catalogue import SECTIONS, Catalogue, Document, Key, title
-from filebell.config.connections import Connection
 from filebell.config.keyring import Keyring
 from filebell.config.logins import AWS_SECRETS
 from filebell.config.problems import Fault, Place, refusal
 from filebell.config.sections.connections import make_connection
-from filebell.config.workflows import WaitFile, Workflow
+from filebell.config.workflows import Workflow
 from filebell.operations.definitions.actions import build_action
 from filebell.operations.definitions.graphs import started_by
 from filebell.operations.definitions.references import References, Site
@@ -113,7 +112,9 @@ def build(document: Document, site: Site) -> Outcome:
 def _build(document: Document, place: Place, references: References) -> object:
     match document.section:
         case "connections":
-            return not document.faults and make_connection(document.name, document.body, document.folder)
+            return not document.faults and make_connection(
+                document.name, document.body, document.folder
+            )
         case "actions":
             return build_action(document.name, document.body, document.folder, place, references)
         case "watches":

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from filebell.config import sealing
-from filebell.config.catalogue import NOUNS, Document, Key, Section, title
+from filebell.config.catalogue import Document, Key, Section, title
 from filebell.config.file import Config
 from filebell.config.keyring import Keyring
 from filebell.config.problems import refusal, suggest
@@ -20,7 +20,9 @@ from filebell.operations.definitions.stored import Documents
 _MOST_NAMED = 10
 
 
-def apply_file(tx: Transaction, keyring: Keyring, config: Config, actor: str, vet: Vet) -> list[str]:
+def apply_file(
+    tx: Transaction, keyring: Keyring, config: Config, actor: str, vet: Vet
+) -> list[str]:
     """Replaces the definitions that came from a file. Returns a line for each change."""
     return [*_change(tx, actor, lambda before: with_file(before, keyring, config, vet)).values()]
 

@@ -50,7 +50,9 @@ def revised(
 ) -> Document:
     """A definition from the API, with any hidden secrets taken from the old one."""
     plain = _unsealed(old, keyring)
-    new = sealing.fill_hidden(read_document(section, name, body, old.folder if old else folder), plain)
+    new = sealing.fill_hidden(
+        read_document(section, name, body, old.folder if old else folder), plain
+    )
     if old and plain and not new.faults and _same(new, with_switch(plain)):
         return old
     switch = old.switch if old and "enabled" not in new.body else None
@@ -69,10 +71,10 @@ def with_file(
     after, faults = {key: old for key, old in before.items() if old.file is None}, []
     for key, new in config.documents.items():
         plain = _unsealed(old := before.get(key), keyring)
-        if old and old.file is None and not new.faults:
-            if not (plain and new.body in (plain.body, with_switch(plain).body)):
-                problem = "one made in the console or the API has this name; rename this, or delete that"
-                faults.append(Fault(key, problem))
+        was_exported = plain and new.body in (plain.body, with_switch(plain).body)
+        if old and old.file is None and not (was_exported or new.faults):
+            problem = "one made in the console or the API has this name; rename or delete either"
+            faults.append(Fault(key, problem))
         if old and plain and _same(new, plain):
             after[key] = old if old.file == new.file else replace(old, file=new.file)
             continue
@@ -108,7 +110,9 @@ def judge(
 ) -> tuple[Catalogue, list[Fault]]:
     """The faults of what is written, and of whatever that breaks. Older ones hold nothing up."""
     was, now = assemble(before, keyring), assemble(after, keyring)
-    blamed = [key for key in now.catalogue.broken if key in written or key not in was.catalogue.broken]
+    blamed = [
+        key for key in now.catalogue.broken if key in written or key not in was.catalogue.broken
+    ]
     faults = [fault for key in blamed for fault in now.outcomes[key].faults]
     if not faults:
         faults = [Fault(key, now.catalogue.broken[key]) for key in blamed]

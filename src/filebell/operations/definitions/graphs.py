@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from filebell.config.actions import ActionDefinition, Start
 from filebell.config.problems import Fault, Place, label
@@ -74,7 +75,7 @@ def endless_starts(starts: Mapping[str, Mapping[str, str]]) -> Iterator[Fault]:
     except CycleError as error:
         cycle = error.args[1][::-1]
         problem = f"the workflow would start itself: {_chain(cycle)}; remove one of these starts"
-        for name, started in zip(cycle, cycle[1:], strict=False):
+        for name, started in pairwise(cycle):
             yield Fault(("workflows", name, "tasks", starts[name][started]), problem)
 
 

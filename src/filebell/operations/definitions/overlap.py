@@ -2,18 +2,16 @@
 
 import math
 import os
-import posixpath
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import permutations, takewhile
 
 from filebell.config import dated
 from filebell.config.address import HOME, is_url, parse_url
 from filebell.config.connections import Connection
-from filebell.config.definitions import Selection, Watch, WatchedPath
+from filebell.config.definitions import Selection, Watch
 from filebell.config.problems import Fault, Place, label
 from filebell.config.served import ServedWatch
 from filebell.detect import meeting
@@ -61,7 +59,10 @@ def _written_to(watch: Watch, source: str) -> Iterator[tuple[str, str]]:
     for key, disposal in ("after", watch.after), ("after_failure", watch.after_failure):
         if disposal and disposal.move and disposal.local_move:
             is_remote = is_url(source)
-            yield key, str(parse_url(source)[0].join(disposal.move)) if is_remote else disposal.local_move
+            yield (
+                key,
+                str(parse_url(source)[0].join(disposal.move)) if is_remote else disposal.local_move,
+            )
     yield from (("actions", folder) for folder in watch.former_folders)
 
 
@@ -88,10 +89,14 @@ def check_own_paths(served: ServedWatch, place: Place) -> None:
                 "give that one all the patterns, or ignore this folder there"
             )
         above.append(folder)
-        keys = (key for key, _ in _written_to(served.watch, served.watch.paths[folder.number].source))
+        keys = (
+            key for key, _ in _written_to(served.watch, served.watch.paths[folder.number].source)
+        )
         for key, written_to in zip(keys, folder.written_to, strict=True):
             if written_to in watched:
-                (place / key).refuse("it would put files into a folder that it watches; choose another")
+                (place / key).refuse(
+                    "it would put files into a folder that it watches; choose another"
+                )
 
 
 @dataclass(frozen=True)
@@ -143,7 +148,9 @@ class _Index:
         return (self._sorted[best][at] for span in spans[best] for at in span)
 
     def _spans(self, n: int, clue: str) -> list[range]:
-        bounds = [(clue[:size], clue[:size] + "\0") for size in self._lengths[n] if size < len(clue)]
+        bounds = [
+            (clue[:size], clue[:size] + "\0") for size in self._lengths[n] if size < len(clue)
+        ]
         bounds.append((clue, clue + "\U0010ffff"))
         return [range(*(bisect_left(self._clues[n], end) for end in pair)) for pair in bounds]
 
@@ -158,7 +165,9 @@ def _meet(first: _Claim, second: _Claim) -> bool:
         math.inf if above.depth is None else above.depth,
         math.inf if below.depth is None else below.depth + len(between),
     )
-    fold_case = not (above.case_sensitive and below.case_sensitive) or outer.folder.where[:4] == "smb "
+    fold_case = (
+        not (above.case_sensitive and below.case_sensitive) or outer.folder.where[:4] == "smb "
+    )
     return (
         meeting.paths_meet(outer.parts, (*between, *inner.parts), most_folders, fold_case)
         and not meeting.ignores(above, below, inner.parts[-1])

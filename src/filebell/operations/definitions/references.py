@@ -37,6 +37,21 @@ class Site:
         document = self.documents.get(("workflows", workflow))
         return tuple(document.body.get("parameters") or ()) if document else None
 
+    def given_to(self, workflow: str) -> set[str]:
+        """The parameters that actions and tasks start it with."""
+        return self._given.get(workflow, set())
+
+    @cached_property
+    def _given(self) -> dict[str, set[str]]:
+        bodies = [self.documents["actions", name].body for name in self.names["actions"]]
+        for name in self.names["workflows"]:
+            bodies += (self.documents["workflows", name].body.get("tasks") or {}).values()
+        given: dict[str, set[str]] = {}
+        for body in bodies:
+            if body and body.get("workflow"):
+                given.setdefault(body["workflow"], set()).update(body.get("parameters") or ())
+        return given
+
     def connections_to(self, host: str) -> list[tuple[str, Address, Connection | None]]:
         return self._by_host.get(host.lower(), [])
 
@@ -114,7 +129,9 @@ class References:
                 "Give a path on that connection, or leave connection out.",
             )
         self.connections.add(connection := chosen or self._serving(address))
-        address = replace(connection.address, path=address.path) if address.path else connection.address
+        address = (
+            replace(connection.address, path=address.path) if address.path else connection.address
+        )
         return str(address if address.path else address.join("")), connection
 
     def _serving(self, address: Address) -> Connection:
@@ -122,7 +139,9 @@ class References:
         fits = {n: _fit(own, address) for n, own, _ in named if serves(own, address)}
         best = [name for name, fit in fits.items() if fit == max(fits.values())]
         if len(best) > 1:
-            problem = f"the connections {label(best[0])} and {label(best[1])} could both serve this URL"
+            problem = (
+                f"the connections {label(best[0])} and {label(best[1])} could both serve this URL"
+            )
             raise UsageError(problem, "Name one with the key connection.")
         found = self.connection(best[0], Place()) if best else None
         return found or Connection(address=replace(address, path=""))

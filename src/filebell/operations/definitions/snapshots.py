@@ -1,7 +1,5 @@
 """A workflow's definition as JSON, which a run keeps so that later changes leave it alone."""
 
-from dataclasses import replace
-
 from filebell.config.catalogue import Catalogue
 from filebell.config.keyring import Keyring
 from filebell.config.shapes import Json

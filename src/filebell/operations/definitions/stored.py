@@ -32,7 +32,9 @@ def write(tx: Transaction, changed: Iterable[Document], removed: Iterable[Key]) 
 
 def to_row(document: Document) -> Row:
     body = json.dumps(document.body | ({_HOLIDAYS: document.holidays} if document.holidays else {}))
-    return Row(*document.key, body, document.folder, document.file, document.switch, document.version)
+    return Row(
+        *document.key, body, document.folder, document.file, document.switch, document.version
+    )
 
 
 def from_row(row: Row) -> Document:

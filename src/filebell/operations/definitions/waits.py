@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection
 
+from filebell.actions.arguments import FIELDS
 from filebell.config import parsers
 from filebell.config.address import is_url
 from filebell.config.connections import Connection
 from filebell.config.logins import Logins
 from filebell.config.options import read_readiness
-from filebell.config.problems import Place
+from filebell.config.problems import Place, is_slip
 from filebell.config.shapes import Json, sound
 from filebell.config.wait import read_wait
 from filebell.config.workflows import WaitFile
@@ -45,9 +46,10 @@ def build_wait(
         options["move_to"] = parsers.absolute(archive, folder)
     for key, value in body.items():
         for field in fields_in(value) if key != "regex" else ():
-            is_known = field in parameters or field.endswith(".path") or _DATE.fullmatch(field)
-            if not is_known and not (key in ("marker", "checksum") and field in ("name", "stem")):
-                (place / key).unknown("placeholder", field, [*parameters, "date", "today"])
+            # `filebell start` may bring more than is declared, so only a slip is refused.
+            is_known = field in parameters or field in FIELDS or _DATE.fullmatch(field)
+            if not is_known and is_slip(field, parameters):
+                (place / key).unknown("placeholder", field, sorted(parameters))
     _check_options(paths, options, enabled, place)
     return WaitFile(tuple(paths), options, tuple(connections.values()), folder)
 
@@ -76,6 +78,11 @@ def _check_options(paths: list[str], options: Json, enabled: bool, place: Place)
     if paths and len(place.faults) == faults:
         with place:
             samples = [PLACEHOLDER.sub("x", path) for path in paths]
-            read_wait([p.partition(":/")[2] if is_url(p) else p for p in samples], known, Logins({}), _ANY_DAY)
+            read_wait(
+                [p.partition(":/")[2] if is_url(p) else p for p in samples],
+                known,
+                Logins({}),
+                _ANY_DAY,
+            )
             if known.keys() & {"match", "regex"} and any(re.search("[*?]", p) for p in samples):
                 raise UsageError("the path says which files already", "Leave match and regex out.")

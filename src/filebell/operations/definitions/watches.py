@@ -55,7 +55,9 @@ def build_watch(document: Document, place: Place, references: References) -> Ser
         connections=tuple(connections.values()),
         routes=routes,
         expect=tuple(
-            _expectation(sound(one), document, place / "expect" / n) for n, one in expectations if one
+            _expectation(sound(one), document, place / "expect" / n)
+            for n, one in expectations
+            if one
         ),
         missing_path=body.get("missing_path", "wait"),
         enabled=document.enabled,
@@ -75,7 +77,10 @@ def _paths(
     check_patterns(body, place)
     shared = references.connection(body.get("connection"), place / "connection")
     for number, item in enumerate(document.body.get("paths") or ()):
-        own, where = sound(item if isinstance(item, dict) else {"path": item}), place / "paths" / number
+        own, where = (
+            sound(item if isinstance(item, dict) else {"path": item}),
+            place / "paths" / number,
+        )
         check_patterns(own, where)
         chosen = references.connection(own.get("connection"), where / "connection") or shared
         selection = selection_of(_inherited(body, own) | own, where if len(own) > 1 else place)

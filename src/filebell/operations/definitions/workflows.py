@@ -12,7 +12,7 @@ from filebell.config.values import parse_duration
 from filebell.config.workflows import Fail, Link, Raise, Sleep, Task, WaitEvent, WaitFile, Workflow
 from filebell.operations.definitions.actions import build_action, check_command
 from filebell.operations.definitions.graphs import check_graph
-from filebell.operations.definitions.references import References
+from filebell.operations.definitions.references import References, Site
 from filebell.operations.definitions.waits import build_wait, fields_in
 from filebell.operations.definitions.watches import holidays_of
 
@@ -25,7 +25,9 @@ def build_workflow(document: Document, place: Place, references: References) -> 
     written = {name: task or {} for name, task in body.get("tasks", {}).items()}
     if "tasks" in body and not written:
         (place / "tasks").refuse("it has no task; add one")
-    tasks = {name: builder.task(name, task, place / "tasks" / name) for name, task in written.items()}
+    tasks = {
+        name: builder.task(name, task, place / "tasks" / name) for name, task in written.items()
+    }
     check_graph(written, tasks, builder.found_paths, place / "tasks")
     hours, minutes = body.get("day_starts", "0:00").split(":")
     as_written = ("timezone", "missed", "overlap", "parameters", "worker", "description")
@@ -45,7 +47,10 @@ def build_workflow(document: Document, place: Place, references: References) -> 
 class _Builder:
     def __init__(self, document: Document, references: References) -> None:
         self._document, self._references = document, references
-        self._parameters = document.body.get("parameters") or {}
+        self._parameters = {
+            *(document.body.get("parameters") or ()),
+            *references.ask(Site.given_to, document.name),
+        }
         self.events = dict.fromkeys(filter(None, document.body.get("events") or ()))
         self.found_paths: dict[str, list[str]] = {}  # For each task, the X of each {X.path}.
 
@@ -63,13 +68,17 @@ class _Builder:
         work = self._work(name, body, place) or Fail("")  # There is a fault, so it never runs.
         waits = self.found_paths[name] = self._waits_named(work)
         if isinstance(work, ActionDefinition) and isinstance(work.settings, Run):
-            if more := [*self._parameters, *(f"{wait}.path" for wait in waits)]:
-                key = "action" if "action" in body else work.kind
-                check_command(work.settings, work.effort, more, place / key)
+            more = [*self._parameters, *(f"{wait}.path" for wait in waits)]
+            where = place / ("action" if "action" in body else work.kind)
+            check_command(work.settings, work.effort, more, where)
         needs = written.get("needs") or ()
-        links: dict[str, Link] = needs if isinstance(needs, dict) else dict.fromkeys(filter(None, needs), "succeeded")
+        links: dict[str, Link] = (
+            needs if isinstance(needs, dict) else dict.fromkeys(filter(None, needs), "succeeded")
+        )
         as_written = ("join", "allow_failure", "worker", "description")
-        return Task(name=name, work=work, needs=links, **{k: body[k] for k in as_written if k in body})
+        return Task(
+            name=name, work=work, needs=links, **{k: body[k] for k in as_written if k in body}
+        )
 
     def _work(self, name: str, body: Json, place: Place) -> Work | None:
         limit = {"timeout": body["timeout"]} if "timeout" in body else {}
@@ -91,7 +100,9 @@ class _Builder:
         if limit and not parse_duration(body["timeout"]):
             (place / "timeout").refuse("it cannot be 0; give a longer time, or leave the key out")
         document = self._document
-        return build_action(f"{document.name}/{name}", body, document.folder, place, self._references)
+        return build_action(
+            f"{document.name}/{name}", body, document.folder, place, self._references
+        )
 
     def _wait(self, body: Json, place: Place) -> WaitFile:
         enabled = self._document.enabled and body.get("enabled") is not False
