@@ -100,6 +100,7 @@ KAFKA = Record(
         "format": (types.choice("import-file", "event"), "The message. Default: import-file."),
         "partitions": (types.number(1, 100_000), "Of a topic that is created. Default: 1."),
         "replicas": (types.number(1, 1000), "Of a topic that is created. Default: 1."),
+        "presign": (FLAG, "Whether links lead straight to an S3 bucket that keeps no versions."),
         "tls": (FLAG, "Whether to encrypt. Default: only with ca_file or cert_file."),
         "ca_file": (TEXT, "Certificates to trust."),
         "cert_file": (TEXT, "The client's certificate."),

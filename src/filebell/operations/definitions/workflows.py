@@ -66,7 +66,9 @@ class _Builder:
     def task(self, name: str, written: Json, place: Place) -> Task:
         body = sound(written)
         work = self._work(name, body, place) or Fail("")  # There is a fault, so it never runs.
-        waits = self.found_paths[name] = self._waits_named(work)
+        waits = self._waits_named(work)
+        known = ["precondition"] if self._document.body.get("precondition") else []
+        self.found_paths[name] = [wait for wait in waits if wait not in known]
         if isinstance(work, ActionDefinition) and isinstance(work.settings, Run):
             more = [*self._parameters, *(f"{wait}.path" for wait in waits)]
             where = place / ("action" if "action" in body else work.kind)
