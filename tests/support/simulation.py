@@ -152,7 +152,8 @@ class _Recording(Action):
         simulation.step("acting")
         call.failed = simulation.fails(call)
         call.succeeded = not call.failed
-        report(deliveries, DONE if call.succeeded else Outcome("failed", "exit 1", "no good"))
+        failure = Outcome("failed", "exit 1", "no good") if call.failed is True else call.failed
+        report(deliveries, failure or DONE)
 
 
 class Simulation:

@@ -1,0 +1,130 @@
+"""Puts the service together from the command line, and runs it until a signal."""
+
+import asyncio
+import gc
+import logging
+import os
+import re
+import resource
+import signal
+from contextlib import suppress
+from typing import Any
+
+from filebell.actions.outlet import Outlet
+from filebell.actions.supplies import Supplies
+from filebell.cli.terminal import fill_closed_streams
+from filebell.config import parsers
+from filebell.config.file import DEFAULT, named_path
+from filebell.config.home import home
+from filebell.config.keyring import Keyring
+from filebell.engine import loop
+from filebell.engine.node import Node
+from filebell.errors import UsageError, first_of
+from filebell.log import log
+from filebell.operations.accounts import first_link
+from filebell.service import logs
+from filebell.service.service import Service
+from filebell.sources import Sources
+from filebell.sources.local.probing import shrug
+from filebell.web.desk import Desk
+from filebell.web.server import WebServer
+
+_MOST_DESCRIPTORS = 65_536
+
+
+def serve(options: dict[str, Any]) -> None:
+    for number in signal.SIGINT, signal.SIGTERM:  # Until the loop takes over, nothing is begun.
+        signal.signal(number, lambda *_: os._exit(0))
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If ignored, no exit code could be read.
+    signal.signal(signal.SIGIO, shrug)
+    fill_closed_streams()
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        most = _MOST_DESCRIPTORS if hard < 0 else min(hard, _MOST_DESCRIPTORS)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
+    level = (
+        logging.DEBUG
+        if options["verbose"]
+        else logging.WARNING
+        if options["quiet"]
+        else logging.INFO
+    )
+    logs.write_to_stderr(options["log_format"] == "json", level)
+    loop.run(_run(options))
+
+
+def _public_url(value: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./~-]*)?", value, re.ASCII):
+        raise UsageError("that is not a plain URL", "Write it like https://files.example.")
+    return value.rstrip("/")
+
+
+async def _run(options: dict[str, Any]) -> None:
+    given = parsers.parse(
+        options,
+        public_url=_public_url,
+        pool=parsers.name,
+        worker=lambda names: tuple(dict.fromkeys(map(parsers.name, names))),
+    )
+    config = named_path(options["config"]) or (DEFAULT if os.path.exists(DEFAULT) else None)
+    config = config and parsers.absolute(config)
+    server = WebServer(options["listen"], options["tls_cert"], options["tls_key"])
+    keyring, url = Keyring(home()), given.get("public_url", server.url)
+    node = Node(
+        home(),
+        pool=given["pool"],
+        workers=given.get("worker", ()),
+        url=server.url,
+        key=keyring.fingerprint,
+    )
+    supplies = Supplies(
+        home=home(), keyring=keyring, sources=Sources(), stdout=Outlet(1), stderr=Outlet(2),
+        public_url=url, public_url_is_given="public_url" in given,
+    )  # fmt: skip
+    service = Service(node, supplies, config)
+    folder = os.path.dirname(config) if config else os.getcwd()
+    desk = Desk(supplies, folder, service.vet, service.wake, service.health)
+    _handle_signals(service)
+
+    async def open_the_doors() -> None:
+        await service.is_up.wait()
+        link = await desk.write(first_link)
+        tasks.create_task(server.run(desk))
+        await server.started.wait()
+        if link:
+            _say(f"sign in, once, at {url}/signin?link={link}", is_stored=True)
+        _say(f"listening on {server.url}", is_stored=False)
+        # A backlog makes many objects and no cycles, so most collections would be wasted.
+        gc.freeze()
+        gc.set_threshold(50_000)
+
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            opening = tasks.create_task(open_the_doors())
+            await service.run()
+            opening.cancel()
+            server.stop()
+    except BaseExceptionGroup as errors:
+        raise first_of(errors) from None
+
+
+def _say(message: str, is_stored: bool) -> None:
+    """Also with --quiet."""
+    record = log.makeRecord(
+        log.name, logging.INFO, "", 0, message, (), None, extra={"is_stored": is_stored}
+    )
+    for handler in (*log.handlers, *logging.getLogger().handlers):
+        handler.handle(record)
+
+
+def _handle_signals(service: Service) -> None:
+    interrupts: list[int] = []
+
+    def on_interrupt() -> None:
+        service.stop(0) if interrupts else service.stop()  # A second Ctrl-C means now.
+        interrupts.append(1)
+
+    running = asyncio.get_running_loop()
+    running.add_signal_handler(signal.SIGINT, on_interrupt)
+    running.add_signal_handler(signal.SIGTERM, service.stop)
+    running.add_signal_handler(signal.SIGHUP, service.reload)

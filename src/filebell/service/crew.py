@@ -1,0 +1,92 @@
+"""Starts and stops this node's watches as definitions change and nodes come and go."""
+
+import asyncio
+import math
+from collections.abc import Iterator
+
+from filebell.config.actions import ActionDefinition
+from filebell.config.catalogue import Catalogue
+from filebell.config.served import DEFAULT_POOL
+from filebell.engine import presence
+from filebell.engine.alarm import Alarm
+from filebell.engine.node import Node
+from filebell.service import sharing
+from filebell.service.keeper import Keeper, MakeAction, Wanted
+from filebell.sources import Sources
+
+_ROLL_CALL = 1.0
+
+
+class Crew:
+    def __init__(self, node: Node, sources: Sources, make: MakeAction) -> None:
+        self._node, self._sources, self._make = node, sources, make
+        self._wanted: dict[str, Wanted] = {}
+        self._keepers: dict[str, tuple[Keeper, asyncio.Task[None]]] = {}
+        self._alarm, self._is_stale = Alarm(), True
+        self._settled, self._stopping = asyncio.Event(), False
+
+    def apply(self, catalogue: Catalogue) -> None:
+        pool = self._node.pool
+        self._wanted = {n: w for n, w in catalogue.watches.items() if w.enabled and w.pool == pool}
+        for (section, name), problem in catalogue.broken.items():
+            document = catalogue.documents[section, name]
+            enabled = (
+                document.body.get("enabled", True) if document.switch is None else document.switch
+            )
+            if section == "watches" and enabled and document.body.get("pool", DEFAULT_POOL) == pool:
+                self._wanted[name] = problem
+        self.reconsider()
+
+    def reconsider(self) -> None:
+        self._is_stale = True
+        self._alarm.ring()
+
+    def actions_in_use(self) -> Iterator[ActionDefinition]:
+        for keeper, _ in self._keepers.values():
+            if not isinstance(keeper.wanted, str):
+                yield from (action for route in keeper.wanted.routes.values() for action in route)
+
+    async def have_tried(self) -> None:
+        """Returns when each watch has listed its folders once, or has failed to."""
+        await self._settled.wait()
+        for keeper, _ in list(self._keepers.values()):
+            await keeper.tried.wait()
+
+    def stop(self, grace: float) -> None:
+        self._stopping = True
+        for keeper, _ in self._keepers.values():
+            keeper.stop(grace)
+        self._alarm.ring()
+
+    async def run(self) -> None:
+        node, last_seen = self._node, None
+        async with asyncio.TaskGroup() as tasks:
+            while not self._stopping:
+                may_take_over = node.clock.now() - node.heard_since > presence.LEASE
+                seen = await node.books.read(sharing.living_ids, node), may_take_over
+                if self._is_stale or seen != last_seen:
+                    self._is_stale, last_seen = False, seen
+                    await self._settle(tasks, may_take_over)
+                    self._settled.set()
+                await self._alarm.wait(_ROLL_CALL)
+
+    async def _settle(self, tasks: asyncio.TaskGroup, may_take_over: bool) -> None:
+        node, wanted = self._node, self._wanted
+        self._keepers = {name: pair for name, pair in self._keepers.items() if not pair[1].done()}
+        share = await node.books.write(
+            sharing.settle, node, wanted, {*self._keepers}, may_take_over
+        )
+        staying = []
+        for name, (keeper, _) in self._keepers.items():
+            if name not in share.own:
+                keeper.stop(0)
+            elif wanted.get(name) != keeper.wanted:
+                keeper.stop()
+            elif not keeper.stopping.is_set():
+                staying.append(keeper)
+        for keeper in sorted(staying, key=lambda keeper: not keeper.is_busy)[share.fair :]:
+            keeper.stop(math.inf)
+        for name in share.own.keys() - self._keepers.keys() if not self._stopping else ():
+            keeper = Keeper(name, share.own[name], wanted[name], node, self._sources, self._make)
+            self._keepers[name] = keeper, (task := tasks.create_task(keeper.run()))
+            task.add_done_callback(lambda _: self.reconsider())
