@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import live, remote, standing, waits
+from bench import live, remote, standing, waits, webhook
 from bench.harness import Bench
 
 ROWS = {
@@ -17,6 +17,7 @@ ROWS = {
     "restart": standing.restart,
     "idle": standing.idle,
     "wait": waits.waits,
+    "webhook": webhook.webhook,
     **{name: remote.protocol(name) for name in remote.SERVERS},
     "listings": remote.listings,
 }

@@ -26,11 +26,12 @@ _SUBJECTS = {
 }
 _OTHER_SUBJECT = "{watch}: a message from a workflow"
 _NEXT_STEPS = {
-    "failed": "To try again: filebell retry --watch {watch}",
+    "failed": "To try again: filebell retry {failed_id}",
     "late": "To see what is waiting: filebell status",
     "unavailable": "Nothing is lost: its files fire once it can be seen again.",
 }
-_LONGEST_SUBJECT, _MOST_FILES = 250, 100
+_LONGEST_SUBJECT, _MOST_FILES, _OUTPUT_LINES = 250, 100, 20
+_TOLD_APART = ("error", "output", "failed_id")
 # Parsing a header would decode any =?...?= in a file's name, line breaks included.
 _POLICY = SMTP.clone(refold_source="none", cte_type="7bit")
 
@@ -100,7 +101,7 @@ def _body(headline: str, delivery: Delivery, values: dict[str, str]) -> str:
     rows |= {"time": text.iso_time(delivery.detected), "id": delivery.id}
     if details := delivery.details:
         rows |= {field: values[field] for field in (*details.facts, *details.parameters)}
-    rows = {field: value for field, value in rows.items() if value and field != "error"}
+    rows = {field: value for field, value in rows.items() if value and field not in _TOLD_APART}
     width = max(map(len, rows)) + 3
     table = "\n".join(f"{field + ':':{width}}{value}" for field, value in rows.items())
     members = payload.members(delivery)
@@ -108,4 +109,7 @@ def _body(headline: str, delivery: Delivery, values: dict[str, str]) -> str:
     if len(members) > _MOST_FILES:
         files.append(f"and {len(members) - _MOST_FILES:,} more")
     step = fill(_NEXT_STEPS.get(delivery.kind, ""), values)
-    return "\n\n".join(filter(None, [headline, values["error"], table, "\n".join(files), step]))
+    printed = text.last_lines(details.facts.get("output", "") if details else "", _OUTPUT_LINES)
+    output = "\n".join(f"    {text.inert(line)}" for line in printed)
+    parts = [headline, values["error"], output, table, "\n".join(files), step]
+    return "\n\n".join(filter(None, parts))

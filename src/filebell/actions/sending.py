@@ -6,13 +6,13 @@ import socket
 import ssl
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from filebell import text
-from filebell.actions.base import Action, Outcome, Report
+from filebell.actions.base import Outcome
+from filebell.actions.serial import Serial
 from filebell.actions.supplies import Supplies
 from filebell.config.actions import ActionDefinition
 from filebell.errors import Unavailable, UsageError, cause
@@ -81,19 +81,16 @@ class Sender(ABC, Generic[A]):
             self._reading = None
 
 
-class Sending(Action):
-    """One event a run, so a crash repeats only the messages that were under way."""
-
+class Sending(Serial):
     def __init__(
         self, definition: ActionDefinition, supplies: Supplies, sender: Callable[[], Sender[Any]]
     ) -> None:
-        super().__init__(definition.name, replace(definition.effort, batch=None))
+        super().__init__(definition.name, definition.effort)
         self.gate = supplies.gate(definition)
         self._sender: Callable[[], Sender[Any]] = lambda: supplies.client(definition, sender)
 
-    async def run(self, deliveries: Sequence[Delivery], report: Report) -> None:
-        for delivery in deliveries:
-            report([delivery], await self._sender().deliver(delivery))
+    async def handle(self, delivery: Delivery) -> Outcome:
+        return await self._sender().deliver(delivery)
 
 
 def tls_context(ca_file: str | None) -> ssl.SSLContext:

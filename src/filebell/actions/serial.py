@@ -1,0 +1,96 @@
+"""An action that handles one event after another on the event loop, and may be very quick."""
+
+import asyncio
+import time
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from filebell.actions import lot
+from filebell.actions.base import UNSTARTED, Action, Outcome, Report
+from filebell.actions.lot import Lot
+from filebell.actions.receipts import Receipts
+from filebell.config.definitions import Effort
+from filebell.model import Delivery
+from filebell.sources.threads import end
+
+_LARGEST_LOT = 256
+_IDLE_SECONDS = 30.0
+
+
+class Serial(Action):
+    """Each job takes a lot, as large as it has lately got through in a lot's time."""
+
+    def __init__(self, key: str, effort: Effort) -> None:
+        super().__init__(key, replace(effort, batch=None))
+        self._lot_size, self._stopping = 1, False
+        self._made = 0
+        self._free: deque[Receipts] = deque()
+        self._tidying: asyncio.TimerHandle | None = None
+
+    @abstractmethod
+    async def handle(self, delivery: Delivery) -> Outcome: ...
+
+    def room(self) -> int:
+        return self._lot_size
+
+    async def run(self, deliveries: Sequence[Delivery], report: Report) -> None:
+        started = time.monotonic()
+        if len(deliveries) > 1 and (proof := self._take_receipts()):
+            try:
+                ran = await self._run_lot(Lot(deliveries, proof), report)
+            finally:
+                self._give_back(proof)
+        else:
+            ran = 1
+            report(deliveries[1:], UNSTARTED)
+            report(deliveries[:1], await self.handle(deliveries[0]))
+        fitting = int(ran * lot.SECONDS / 2 / (time.monotonic() - started))
+        self._lot_size = max(1, min(fitting, 4 * self._lot_size, _LARGEST_LOT))
+
+    async def _run_lot(self, events: Lot, report: Report) -> int:
+        async def work() -> None:
+            while not self._stopping and (delivery := events.take()):
+                events.settle(await self.handle(delivery))
+                if not self.gate.is_open:
+                    return
+
+        over, working = asyncio.Event(), asyncio.create_task(work())
+        working.add_done_callback(lambda _: over.set())
+        try:
+            ran = await events.see_through(over, report)
+        except asyncio.CancelledError:
+            await end(working)
+            raise
+        await working
+        return ran
+
+    def _take_receipts(self) -> Receipts | None:
+        """With a file for each job, the one longest unused tells only what the ledger has."""
+        if self._tidying:
+            self._tidying.cancel()
+        if self._made >= self.effort.jobs:
+            return self._free.popleft() if self._free else None
+        with suppress(OSError):  # With no room for them, each event gets its own commit.
+            path = self.site.receipts / f"{id(self):x}-{self._made}"
+            proof = Receipts(path, _LARGEST_LOT, durable=False)
+            self._made += 1
+            return proof
+        return None
+
+    def _give_back(self, proof: Receipts) -> None:
+        self._free.append(proof)
+        if len(self._free) == self._made:  # A thousand quiet watches should keep no descriptors.
+            self._tidying = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.close)
+
+    def wind_down(self) -> None:
+        self._stopping = True
+
+    def close(self) -> None:
+        if self._tidying:
+            self._tidying.cancel()
+        while self._free:
+            self._free.pop().close()
+        self._made = 0
