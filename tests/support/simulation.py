@@ -4,9 +4,11 @@ import asyncio
 import os
 import selectors
 import time
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
+from random import Random
 from types import SimpleNamespace
 from unittest import mock
 
@@ -25,6 +27,8 @@ from filebell.operations.status import statuses
 from filebell.sources.base import Hints
 from filebell.sources.local import LocalSource, listing, versions
 from filebell.waiting.waiter import Waiter
+
+_ONE_WAY = 0.002
 
 
 class Crash(Exception):
@@ -45,7 +49,7 @@ class _Loop(asyncio.SelectorEventLoop):
     """Skips to the next timer when there is nothing to do, and uses no thread."""
 
     def __init__(self):
-        self._timeline = _Selector()
+        self._timeline, self._delays = _Selector(), Random(0)
         super().__init__(self._timeline)
 
     def time(self):
@@ -54,12 +58,25 @@ class _Loop(asyncio.SelectorEventLoop):
         return self._timeline.now
 
     def run_in_executor(self, executor, function, *arguments):
-        future = self.create_future()
-        try:
-            future.set_result(function(*arguments))
-        except Exception as error:
-            future.set_exception(error)
-        return future
+        outcome = Future()
+
+        def run():
+            try:
+                outcome.set_result(function(*arguments))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        async def across_the_network():
+            await asyncio.sleep(self._delays.uniform(0, _ONE_WAY))
+            run()
+            await asyncio.sleep(self._delays.uniform(0, _ONE_WAY))
+            return outcome.result()
+
+        if getattr(executor, "_thread_name_prefix", None) == "ledger":  # Other tasks go on.
+            return self.create_task(across_the_network())
+        outcome = self.create_future()
+        run()
+        return outcome
 
 
 class _Clock(Clock):

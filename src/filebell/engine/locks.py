@@ -34,6 +34,9 @@ class NodeLock:
     def remove(self) -> None:
         with suppress(OSError):
             self._path.unlink()
+        self.release()
+
+    def release(self) -> None:
         if self._held is not None:
             _unlock(self._held)
             self._held = None

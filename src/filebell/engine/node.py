@@ -57,7 +57,7 @@ class Node:
         self.ledger = cleanup.enter_context(Ledger(self.home, wait=0))
         self.books = self.new_books()
         self._lock.acquire()
-        cleanup.callback(self._lock.remove)
+        cleanup.callback(self._lock.release)
         self._counts = await self.books.write(self._join)
         cleanup.callback(self._leave)
         self.is_open = True
@@ -79,6 +79,7 @@ class Node:
     def _leave(self) -> None:
         with suppress(FilebellError):  # The others will notice by themselves.
             self.ledger.write(nodes.remove, self.id)
+            self._lock.remove()  # If it stays, it tells the next start here that this node is gone.
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

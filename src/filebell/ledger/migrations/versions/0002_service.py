@@ -1,4 +1,4 @@
-"""What the service needs: definitions, nodes, the central log, tallies and deadlines."""
+"""What the service needs: definitions, nodes, the central log, accounts and workflow runs."""
 
 from typing import Any
 
@@ -19,7 +19,19 @@ def _optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind) for name in names]
 
 
+def _index_where(name: str, table: str, columns: str, condition: str) -> None:
+    where = sa.text(condition)
+    op.create_index(name, table, columns.split(), sqlite_where=where, postgresql_where=where)
+
+
 def upgrade() -> None:
+    _extend_watches_and_events()
+    _add_site()
+    _add_accounts()
+    _add_runs()
+
+
+def _extend_watches_and_events() -> None:
     op.add_column("watches", sa.Column("node_id", sa.Text))
     op.add_column("watches", sa.Column("scans", sa.BigInteger, nullable=False, server_default="0"))
     op.add_column("watches", sa.Column("problem", sa.Text))
@@ -27,8 +39,21 @@ def upgrade() -> None:
         op.add_column(table, sa.Column(flag, sa.Boolean, nullable=False, server_default=sa.false()))
     op.add_column("events", sa.Column("rounds", sa.Integer, nullable=False, server_default="0"))
     op.create_index("events_by_watch", "events", ["watch_id", "id"])
+    rare_state = "state <> 'due' AND state <> 'running' AND state <> 'done' AND state <> 'moving'"
+    for column, rare in ("state", rare_state), ("kind", "kind <> 'created'"):
+        _index_where(f"events_by_{column}", "events", f"{column} id", rare)
+        _index_where(f"events_by_watch_and_{column}", "events", f"watch_id {column} id", rare)
+
+
+def _add_site() -> None:
     op.create_table(
         "counters", *_required(sa.Text, "name", key=True), *_required(sa.BigInteger, "value")
+    )
+    op.create_table(
+        "writers",
+        *_required(sa.Text, "id", key=True),
+        *_required(sa.BigInteger, "commits"),
+        *_required(sa.Double, "used"),
     )
     op.create_table(
         "definitions",
@@ -69,4 +94,72 @@ def upgrade() -> None:
         *_required(sa.Text, "key", key=True),
         *_required(sa.Double, "judged_until"),
         sa.Column("missed", sa.Text),
+    )
+
+
+def _add_accounts() -> None:
+    op.create_table(
+        "users",
+        *_required(sa.Text, "name", key=True),
+        *_required(sa.Text, "role"),
+        sa.Column("password", sa.Text),
+        *_required(sa.Double, "created"),
+    )
+    op.create_table(
+        "passes",
+        *_required(sa.Text, "digest", key=True),
+        *_required(sa.Text, "kind", "name"),
+        sa.Column("role", sa.Text),
+        *_required(sa.Text, "issuer"),
+        *_required(sa.Double, "created"),
+        *_optional(sa.Double, "expires", "used"),
+    )
+    op.create_table(
+        "failed_sign_ins", *_required(sa.Text, "key", "attempt"), *_required(sa.Double, "time")
+    )
+    op.create_index("failed_sign_ins_by_key", "failed_sign_ins", ["key"])
+
+
+def _add_runs() -> None:
+    op.create_table(
+        "run_plans", *_required(sa.Text, "id", key=True), *_required(sa.Text, "graph", "snapshot")
+    )
+    op.create_table(
+        "runs",
+        sa.Column("number", _KEY, primary_key=True, autoincrement=False),
+        *_required(sa.Text, "id"),
+        sa.Column("workflow", sa.Text),
+        *_required(sa.Text, "plan", "state", "reason", "trigger", "started_by"),
+        *_required(sa.Double, "started", "ordered"),
+        sa.Column("finished", sa.Double),
+        *_required(sa.Text, "parameters", "raised"),
+        *_optional(sa.Text, "worker", "pool", "event", "caller", "turn"),
+        *_required(sa.BigInteger, "change"),
+    )
+    op.create_index("runs_by_id", "runs", ["id"], unique=True)
+    for columns in "workflow number", "state workflow number", "caller number", "change":
+        op.create_index(f"runs_by_{columns.split()[0]}", "runs", columns.split())
+    op.create_table(
+        "run_tasks",
+        *_required(sa.BigInteger, "run", key=True),
+        *_required(sa.Text, "name", key=True),
+        *_required(sa.Text, "state"),
+        *_optional(sa.Text, "place", "lane"),
+        sa.Column("job", sa.BigInteger),
+        sa.Column("unsent", sa.Boolean),
+        sa.Column("node", sa.Text),
+        *_required(sa.Integer, "attempt", "failures"),
+        *_optional(sa.Double, "due_at", "started", "finished"),
+        *_required(sa.Text, "note", "output"),
+        sa.Column("memo", sa.Text),
+        sqlite_with_rowid=False,
+    )
+    for columns in "place state", "lane job run", "unsent", "due_at":
+        first = columns.split()[0]
+        _index_where(f"run_tasks_by_{first}", "run_tasks", columns, f"{first} IS NOT NULL")
+    op.create_table(
+        "run_schedules",
+        *_required(sa.Text, "workflow", key=True),
+        *_required(sa.Text, "rule"),
+        *_required(sa.Double, "due"),
     )
