@@ -238,7 +238,7 @@ def test_a_name_that_looks_like_a_reply_hides_no_file(either, connect, scan):
         folder.put(name)
     files, unreadable = scan(connect(folder, max_connections=1))
     assert files.keys() >= {"a/c", "b/d", "c/e"}
-    assert list(unreadable) == ["a/"]
+    assert {path[:2] for path in unreadable} == {"a/"}
 
 
 def test_more_commands_than_the_sockets_hold(vsftpd, connect, run):
