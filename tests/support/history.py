@@ -36,7 +36,7 @@ def write_history(tx, history, first=0):
     """Returns the ids of the events."""
     for name in sorted({past.watch for past in history} - {w.name for w in watches.read_all(tx)}):
         watch_id = watches.add(tx, name, True)
-        watches.take(tx, watch_id, Watch(paths=(WatchedPath(f"/in/{name}"),), name=name))
+        watches.define(tx, watch_id, Watch(paths=(WatchedPath(f"/in/{name}"),), name=name), False)
         root_id = watches.add_root(tx, watch_id, f"/in/{name}", f"/in/{name}/", START)
         watches.use_root(tx, root_id, f"/in/{name}/", {})
     known = {watch.name: watch for watch in watches.read_all(tx)}

@@ -4,9 +4,11 @@ Each route takes a `Viewer`, an `Operator` or an `Admin`, or has `dependencies=[
 The app refuses to start with one that does neither.
 """
 
+import asyncio
 import hmac
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Final
 
 from fastapi import Depends, FastAPI, Request
@@ -14,6 +16,7 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import iter_route_contexts
 from fastapi.security import HTTPBearer
 
+from filebell.errors import FilebellError
 from filebell.ledger.accounts import Role
 from filebell.operations import passes
 from filebell.operations.passes import Caller, Forbidden, NotSignedIn
@@ -48,7 +51,9 @@ async def _identify(request: Request) -> Caller | None:
             return Caller("FILEBELL_TOKEN", "admin")
         caller = await desk.read(passes.identify, "token", token)
         if caller and caller.unnoted:
-            await desk.write(passes.note_use, token)
+            # A ledger that is full or locked must not keep out those who come to see why.
+            with suppress(FilebellError, TimeoutError):
+                await asyncio.wait_for(desk.write(passes.note_use, token), 1)
         return caller
     session = request.cookies.get(SESSION_COOKIE)
     return await desk.read(passes.identify, "session", session) if session else None

@@ -1,17 +1,17 @@
 """The history of events: searching it, retrying, replaying, and explaining a file."""
 
-import asyncio
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
-from filebell.errors import NotFound, UsageError
+from filebell.errors import UsageError
 from filebell.ledger import states
 from filebell.model import ALERTS, KINDS
 from filebell.operations import journal, paging, redo, search
-from filebell.operations.explain import Explanation, explain
+from filebell.operations.asking import why
+from filebell.operations.explain import Explanation
 from filebell.operations.journal import Line
 from filebell.operations.paging import Page
 from filebell.web.access import Operator, Viewer
@@ -150,9 +150,5 @@ async def explain_file(
     _: Viewer, desk: AtDesk, query: Annotated[ExplainQuery, Query()]
 ) -> Response:
     """Why a file has or has not fired, from each watch that it concerns."""
-    if ".." in query.path.split("/"):  # It would tell a viewer which files exist elsewhere.
-        raise UsageError("the path holds `..`", "Give it without.")
-    found = await desk.use(lambda ledger: asyncio.run(explain(ledger, query.path, query.watch)))
-    if not found:
-        raise NotFound("that path is not in a watched folder", "/api/v1/watches lists them.")
+    found = await desk.use(lambda ledger: why(ledger, query.path, query.watch))
     return reply(Page(found, None), asdict)
