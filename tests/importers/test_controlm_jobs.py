@@ -67,6 +67,7 @@ def test_no_size_is_checked_under_wildcards_unless_asked(controlm):
         (watcher(PostCommand="cat /in/a.csv"), "before or after its wait"),
         (command("D:\\jobs\\load.bat"), "for Windows"),
         (command("ctmcontb -ADD done ODAT"), "calls ctmcontb"),
+        ({"Type": "Job:Dummy", "Novelty": "1"}, "Novelty has no equivalent"),
         (command(Confirm=True), "confirm"),
         (command(Novelty="1"), "Novelty has no equivalent"),
         (command(db={"Type": "Resource:Lock"}), "db (Resource:Lock)"),
@@ -89,6 +90,7 @@ def test_what_would_behave_differently_is_disabled(controlm, job, reason):
         (command("ctmfw /in/a.csv MODIFY"), "'MODIFY' is unknown"),
         (command("ctmfw" + " 0" * 13), "more than 12"),
         (command("ctmfw"), "path is empty"),
+        (command("ls | xargs -I{name} rm {name}"), "cannot hold {name}"),
         (command(""), "no Command"),
         (command(["a"]), "Command is not text"),
         (command("a\0b"), "Command is not text"),
@@ -231,6 +233,7 @@ def test_every_shape_gives_the_same(controlm):
     shapes = [
         {"F": folder(**jobs, order=flow("A", "B"))},
         {"F": folder("SimpleFolder", Jobs=listed, order=flow("A", "B"))},
+        [folder(Name="F", Jobs=listed, order=flow("A", "B"))],
         {"Folders": [folder(Name="F", Jobs=listed, Flows=[flow("A", "B")])]},
         {
             "F": folder(SubFolders=[folder("SubFolder", Name="S", **jobs)]),

@@ -134,6 +134,7 @@ def test_calendars_that_the_export_defines(controlm):
         ({"When": {"MonthDays": ["L1"]}}, "L1 in MonthDays"),
         ({"When": {"SpecificDates": ["03/01"]}}, "When.SpecificDates"),
         ({"When": {"MonthDays": ["13"], "WeekDays": ["FRI"]}}, "cron cannot express"),
+        ({"When": {"MonthDays": ["31"], "Months": ["FEB"]}}, "cron cannot express"),
         ({"When": {"FromTime": "0900"}, "OrderMethod": "Manual"}, "not start before 09:00"),
     ],
 )
@@ -213,6 +214,7 @@ def test_jobs_beside_a_watch_keep_their_schedule(controlm):
     [
         (watcher("/in/a_%%$ODATE..csv"), command(), "of any date"),
         (watcher(When={"WeekDays": ["MON"]}), command(), "some days or hours"),
+        (watcher(MinimalAge="2D", MaximalAge="1D"), command(), "maximum age of 1d is left out"),
         (watcher(StopTime="1800"), command(), "start and stop"),
         (watcher(), {"Type": "Job:Hadoop"}, "Job:Hadoop"),
         (

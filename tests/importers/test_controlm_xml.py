@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 
 from tests.support.exports import command, events, folder, on, tag, watcher
@@ -133,3 +135,30 @@ def test_a_cyclic_watcher(controlm):
 )
 def test_what_has_no_equivalent(controlm, member, reason):
     assert controlm(table(member)).is_disabled_for(reason)
+
+
+def test_any_odd_attribute_still_gives_a_valid_file(controlm):
+    rule = tag(
+        "ON", tag("DOCOND", NAME="x", SIGN="+"), tag("DOACTION", ACTION="OK"), CODE="COMPSTAT=7"
+    )
+    first = file_watch(
+        "W", tag("OUTCOND", NAME="w", SIGN="+"), rule, values={"MODE": "CREATE"}, CYCLIC="1"
+    )
+    waits = (
+        tag("INCOND", NAME="w", ODATE="ODAT", AND_OR="O", OP="("),
+        tag("INCOND", NAME="x", OP=")"),
+    )
+    second = job(
+        "L", *waits, tag("RULE_BASED_CALENDAR", NAME="c", DAYS="1"), TIMEFROM="0100", TIMEZONE="UTC"
+    )
+    random, pieces = (
+        Random(1),
+        table(first, second, job("M", NODEID="h"), kind="SMART_FOLDER").split('"'),
+    )
+    for _ in range(150):
+        changed = list(pieces)
+        for place in random.sample(range(1, len(pieces), 2), 8):
+            changed[place] = random.choice(
+                ["", " ", "x" * 300, "{path}", "a&#10;b", "-1", "S", "31", *pieces[1::6]]
+            )
+        assert controlm('"'.join(changed)).workflows

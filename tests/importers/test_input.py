@@ -8,10 +8,10 @@ from itertools import takewhile
 from random import Random
 
 import pytest
+import yaml
 from cronsim import CronSim
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from ruamel.yaml import YAML
 
 from filebell.errors import UsageError
 from filebell.importers import controlm as from_controlm
@@ -53,7 +53,8 @@ ODD = [
     "-1",
     "x" * 300,
     "{path}",
-    "{a}",
+    "{a.path}",
+    "a://b",
     "a\nb",
     "\0",
     "\ud800",
@@ -188,7 +189,7 @@ WORDS = (
 def test_any_text_is_read_back_as_it_was(key, text):
     entries = {f"{key[:40]}": text, "list!": [text] * 30, "mapping!": {"a": text}}
     written = "\n".join(yaml_text.lines({"top": yaml_text.Commented(entries, [text])}))
-    assert YAML(typ="safe").load(written) == {"top": entries}
+    assert yaml.load(written, yaml.CSafeLoader) == {"top": entries}
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -270,7 +271,7 @@ def test_the_command(site):
         "--timezone",
         "UTC",
     )
-    assert YAML(typ="safe").load(ended.stdout)["workflows"]["J"] == {
+    assert yaml.safe_load(ended.stdout)["workflows"]["J"] == {
         "schedule": "0 5 * * *", "overlap": "allow", "timezone": "UTC", "worker": "w", "tasks": {"J": {"shell": "echo 1"}},
     }  # fmt: skip
     assert "a.json, line 1: J: note: Mail on the status OK is not carried out\n" in ended.stderr

@@ -4,11 +4,12 @@ import json
 from dataclasses import dataclass
 from xml.sax.saxutils import quoteattr
 
-from ruamel.yaml import YAML
+import yaml
 
 from filebell.config.file import load_config
 from filebell.importers import controlm, document, powercenter
 from filebell.importers.settings import Settings
+from filebell.operations.check_plan import validate
 
 
 @dataclass
@@ -17,7 +18,7 @@ class Result:
     report: str
 
     def __post_init__(self):
-        self.config = YAML(typ="safe").load(self.text)
+        self.config = yaml.load(self.text, yaml.CSafeLoader)
         self.workflows = self.config.get("workflows", {})
 
     @property
@@ -51,7 +52,7 @@ def importer(folder, product):
         convert = {"controlm": controlm, "powercenter": powercenter}[product].convert
         imported = convert([str(file) for file in files], Settings(**settings))
         (config := folder / "filebell.yaml").write_text(text := document.write(imported))
-        load_config(config)
+        validate(load_config(config), folder / "home")
         return Result(text, "\n".join(document.report(imported)).replace(f"{folder}/", ""))
 
     return run

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 MONTHS, MONTH_DAYS, WEEK_DAYS = range(1, 13), range(1, 32), range(7)  # Sunday is 0.
 DAY = 24 * 60
+_LONGEST = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 # A set of days has a bit for each month, day of the month and day of the week. So | and & apply.
 Days = int
@@ -34,6 +35,10 @@ def lines(chosen: Days, times: tuple[int, ...]) -> tuple[str, ...] | None:
         return None
     found = []
     for rule, months in rules.items():
+        if rule[0] and rule[0][0] > max(_LONGEST[number - 1] for number in months):
+            if not rule[1]:
+                return None
+            rule = (), rule[1]
         minutes_by_day: dict[_Rule, list[int]] = defaultdict(list)
         for time in times:
             if not (day := rule if time < DAY else _day_after(rule, months)):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from filebell.importers.conditions import ALWAYS, Condition, Join, Outcome
+from filebell.text import inert
 
 
 class Place(NamedTuple):
@@ -56,7 +57,8 @@ class Task(Draft):
     is_stand_in: bool = False  # It fails, in place of what could not be imported.
 
     def give_up(self, reason: str) -> None:
-        self.body, self.is_stand_in = {"fail": f"Not imported: {reason}"}, True
+        literal = inert(reason).replace("{", "(").replace("}", ")")  # Braces would be filled in.
+        self.body, self.is_stand_in = {"fail": f"Not imported: {literal}"}, True
         self.differs(reason)
 
 

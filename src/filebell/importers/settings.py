@@ -1,9 +1,12 @@
 """What the user tells an import, because the export does not."""
 
+import re
 from dataclasses import dataclass, field
 
-from filebell.config import parsers
+from filebell.config import parsers, value_types
 from filebell.errors import UsageError
+
+NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # No config file can hold these.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,8 @@ def pairs(option: str, form: str, given: tuple[str, ...]) -> dict[str, str]:
         key, equals, value = pair.partition("=")
         if not key.strip() or not equals:
             raise UsageError(f"{option} takes {form}", "Give a name, = and a value.")
+        if NOT_TEXT.search(pair):
+            raise UsageError(f"{option} {key} is not UTF-8 text", "Type it again.")
         found[key.strip()] = value
     return found
 
@@ -29,5 +34,5 @@ def pairs(option: str, form: str, given: tuple[str, ...]) -> dict[str, str]:
 def workers(given: tuple[str, ...]) -> dict[str, str]:
     found = pairs("--run-as", "ACCOUNT=WORKER", given)
     for worker in found.values():
-        parsers.parse({"run_as": worker}, run_as=parsers.name)
+        parsers.parse({"run_as": worker}, run_as=value_types.name)
     return found

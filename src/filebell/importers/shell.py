@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+from filebell.actions.arguments import FIELDS
+from filebell.errors import UsageError
 from filebell.importers.dates import MARK
 from filebell.importers.drafts import Task
 
@@ -14,6 +16,11 @@ _FIELDS = {
     "%y%m%d": "date", "%Y%m%d": "date_long", "%y": "year", "%Y": "year_long", "%m": "month",
     "%d": "day", "%j": "julian_day",
 }  # fmt: skip
+_IN_BRACES = re.compile(r"(?<!\$)\{([^{}]+)\}")
+_PLACEHOLDERS = {
+    *(*FIELDS, "paths", "locals", "file"),
+    *(order + name for order in ("", "o") for name in _FIELDS.values()),
+}
 _PIECE = re.compile(r"""\0[^\0]*\0|\\[^\0]|\$\(|(?<!\S)\#|['"()\n]""")
 
 
@@ -23,6 +30,9 @@ def run(task: Task, script: str, unknown: Collection[str] = ()) -> None:
     if "<<" in script and "\0" in script:
         task.differs("it has a date and a here-document; check that the date is filled in")
     script = read_dates(task, script)
+    for field in _IN_BRACES.findall(script):
+        if field in _PLACEHOLDERS or field.endswith(".path"):
+            raise UsageError(f"shell text cannot hold {{{field}}}; move the command to a script")
     if unknown:  # The shell would read a missing value as nothing, as in rm -r $PMRootDir/*.
         script = f"exit 1  # Until each variable below has a value.\n{script}"
         task.is_stand_in = True

@@ -28,7 +28,10 @@ def clock(minutes: int) -> str:
 
 
 def name(given: str) -> str:
-    return inert(given.strip())[:LONGEST_NAME].strip() or "unnamed"
+    return (
+        inert(given.strip()).replace("://", ":/").replace("<<", "< <")[:LONGEST_NAME].strip()
+        or "unnamed"
+    )
 
 
 class Names:

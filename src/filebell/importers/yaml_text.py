@@ -1,4 +1,4 @@
-"""Writes YAML with comments. ruamel's emitter takes a minute over a large export."""
+"""Writes YAML with comments, which libyaml's emitter cannot."""
 
 import re
 from collections.abc import Iterator, Sequence

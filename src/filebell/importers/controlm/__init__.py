@@ -45,6 +45,8 @@ def _read(file: str, settings: Settings, imported: Imported) -> list[Job]:
         top = from_xml.translate(read_xml(content, file), file)
     else:
         top = read_json(content, file)
+    if isinstance(top, list):
+        top = Object([("Jobs", top)], 1)
     found = Reader(file, settings, imported).read(top) if isinstance(top, Object) else []
     if not found:
         raise UsageError(

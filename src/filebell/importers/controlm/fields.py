@@ -4,6 +4,7 @@ from typing import Any
 
 from filebell.errors import UsageError
 from filebell.importers.json_tree import Object
+from filebell.importers.settings import NOT_TEXT
 
 
 class Fields:
@@ -35,13 +36,13 @@ class Fields:
         return None if value is None else Fields(value)
 
     def unread(self) -> list[str]:
-        return [key for key, value in self.left.values() if value not in (None, "", [], {})]
+        return [key for key, value in self.left.values() if value]
 
 
 def as_text(key: str, value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    if not isinstance(value, str) or "\0" in value:
+    if not isinstance(value, str) or NOT_TEXT.search(value):
         raise UsageError(f"{key} is not text")
     return value
 

@@ -111,7 +111,7 @@ class Reader:
         for key in _LABELS & fields.left.keys():
             self._labels.add(fields.left.pop(key)[0])
         for key in fields.unread() if job.is_folder else ():
-            if key.lower() not in OF_SOME_TYPES:
+            if key.lower() not in (*OF_SOME_TYPES, "rerunlimit"):
                 job.differs(f"{key} has no equivalent")
 
     def _read_plain(self, job: Job) -> None:
@@ -168,4 +168,4 @@ class Reader:
 
 def _is_member(value: Any) -> bool:
     kind = type_of(value)
-    return (kind in (*FOLDERS, "flow", "job") or kind.startswith("job:")) and "\0" not in kind
+    return (kind in (*FOLDERS, "flow", "job") or kind.startswith("job:")) and kind.isprintable()

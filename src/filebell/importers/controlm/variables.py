@@ -5,6 +5,7 @@ import re
 from filebell.errors import UsageError
 from filebell.importers.controlm.jobs import Job
 from filebell.importers.dates import mark
+from filebell.text import inert
 
 # One dot after a variable only ends its name. `%%.` joins two pieces.
 _VARIABLE = re.compile(r"%%(?:\.|(\\*(?:FileWatch-)?[$#@]?[\w#@]+)(\.?))")
@@ -57,4 +58,4 @@ class Variables:
         job = self._job
         folder = job.workflow.name if job.parent and job.parent.name else ""
         known = {"JOBNAME": job.name, "SCHEDTAB": folder, "OWNER": job.account, "NODEID": job.host}
-        return known.get(name, "").replace("\0", "") or None
+        return inert(known.get(name, "")) or None

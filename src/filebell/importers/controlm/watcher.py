@@ -95,10 +95,8 @@ def _as_ctmfw(pace: tuple[tuple[str, Any], ...], has_wildcards: bool) -> Wait:
 def _ages(task: Task, values: Parameters, given: dict[str, str]) -> dict[str, str]:
     ages = {name: values[name] for name in ("min_age", "max_age") if values.get(name)}
     if len(ages) == 2 and ages["min_age"] >= ages["max_age"]:
-        del ages["max_age"]
         task.differs(
-            f"no file can be older than {given['min_age']} and younger than {given['max_age']}; "
-            "the maximum age is left out"
+            f"no file can be older than {given['min_age']} and younger than {given['max_age']}"
         )
     return {name: spelling.duration(seconds) for name, seconds in ages.items()}
 

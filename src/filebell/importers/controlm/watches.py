@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 
+from filebell.config.values import parse_age
 from filebell.importers import cron
 from filebell.importers.controlm import timing
 from filebell.importers.controlm.jobs import Job
@@ -81,6 +82,8 @@ def _watch(job: Job, name: str, top: Job) -> Watch:
         watch.remark("a watch has no time limit; `expect` reports a file that is late")
     if any([options.pop("start", None), options.pop("stop", None)]):
         watch.differs("its start and stop are left out, as a watch is on at all hours")
+    if parse_age(options.get("min_age", 0)) >= parse_age(options.get("max_age", 0)) > 0:
+        watch.differs(f"its maximum age of {options.pop('max_age')} is left out")
     if top.is_manual:
         watch.differs("it was ordered by hand, and a watch is always on")
     if task.worker:

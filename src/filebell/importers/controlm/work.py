@@ -24,11 +24,15 @@ def carry_over(job: Job, settings: Settings, reported: set[str]) -> None:
     try:
         if job.fault:
             raise UsageError(job.fault)
-        if job.fields.flag("RunAsDummy") or job.type.lower() == "job:dummy":
+        if job.fields.flag("RunAsDummy"):
+            task.remark("it is set to run as a dummy, so it does nothing")
             return
-        _place(job, variables, settings, reported)
-        _work(job, variables, settings)
-        _retries(job)
+        if job.type.lower() == "job:dummy":
+            job.fields.take("RerunLimit")
+        else:
+            _place(job, variables, settings, reported)
+            _work(job, variables, settings)
+            _retries(job)
     except UsageError as error:
         task.give_up(error.problem)
         return
