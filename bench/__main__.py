@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import live, remote, standing, waits, webhook
+from bench import live, remote, service, standing, waits, webhook
 from bench.harness import Bench
 
 ROWS = {
@@ -16,6 +16,7 @@ ROWS = {
     "backlog": standing.backlog,
     "restart": standing.restart,
     "idle": standing.idle,
+    "watches": service.idle_watches,
     "wait": waits.waits,
     "webhook": webhook.webhook,
     **{name: remote.protocol(name) for name in remote.SERVERS},
