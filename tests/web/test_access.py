@@ -17,7 +17,7 @@ OPEN = r"GET /healthz|(GET|POST) /signin|(GET|HEAD) /(download|files|d)/.*"
 FOR_OPERATORS = (
     r"POST .*/(enable|disable|scan|retry|replay|start|runs|cancel|rerun|raise)|POST /api/v1/runs/.*"
 )
-READ_BY_ADMINS = r"GET /api/v1/(users|tokens|export).*"
+READ_BY_ADMINS = r"GET /api/v1/(users|tokens).*"
 
 
 def needed(call):

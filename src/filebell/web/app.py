@@ -6,13 +6,15 @@ from fastapi import FastAPI
 
 from filebell import __version__
 from filebell.web import access, monitoring, replies
-from filebell.web.api import accounts, description, events, site
+from filebell.web.api import accounts, controls, definitions, description, events, site
 from filebell.web.desk import Desk
 from filebell.web.doorway import Doorway
 
 _ROUTERS = [
     monitoring.router,
     description.router,
+    definitions.router,
+    controls.router,
     events.router,
     site.router,
     accounts.router,

@@ -1,6 +1,7 @@
 """What routes reach the store and the service through."""
 
 import asyncio
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -10,9 +11,12 @@ from typing import Annotated, Concatenate, ParamSpec, TypeVar
 from fastapi import Depends, Request
 
 from filebell.actions.supplies import Supplies
+from filebell.config.catalogue import Catalogue
 from filebell.config.served import ServedWatch
+from filebell.ledger import counters
 from filebell.ledger.query import Transaction
 from filebell.ledger.store import Ledger
+from filebell.operations import definitions
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -59,6 +63,8 @@ class Desk:
         self.home, self.keyring = supplies.home, supplies.keyring
         self._readers = [_Clerk(self.home) for _ in range(_READERS)]
         self._writer = _Clerk(self.home)  # Apart, so that waiting for a lock delays no reader.
+        self._loaded: tuple[int, Catalogue] | None = None
+        self._loading = threading.Lock()
 
     async def use(self, work: Callable[[Ledger], T]) -> T:
         """For reading that takes more than one transaction."""
@@ -75,6 +81,27 @@ class Desk:
         result = await self._writer.do(lambda ledger: ledger.write(work, *args, **kwargs))
         self.wake()
         return result
+
+    async def catalogue(self) -> Catalogue:
+        """The definitions as they are stored now."""
+        return await self.read(self._load)
+
+    async def consult(
+        self,
+        work: Callable[Concatenate[Transaction, Catalogue, P], T],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Reads, with the definitions as that same transaction sees them."""
+        return await self.read(lambda tx: work(tx, self._load(tx), *args, **kwargs))
+
+    def _load(self, tx: Transaction) -> Catalogue:
+        count = counters.read(tx).get(counters.DEFINITIONS, 0)
+        with self._loading:
+            if not self._loaded or self._loaded[0] != count:
+                self._loaded = count, definitions.load(tx, self.keyring)
+            return self._loaded[1]
 
     async def close(self) -> None:
         for clerk in (*self._readers, self._writer):

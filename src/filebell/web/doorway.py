@@ -1,16 +1,18 @@
 """What holds for every request: the checks before any route, and the headers after."""
 
+import re
 from collections.abc import Collection
 from email.utils import formatdate
 from ipaddress import ip_address
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from filebell.web.access import SAFE_METHODS
+from filebell.web.api.routing import SLASH_IN_NAME
 from filebell.web.desk import Desk
-from filebell.web.replies import LARGEST_BODY, Refusal, plain_refusal
+from filebell.web.replies import API, LARGEST_BODY, Refusal, plain_refusal
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -39,6 +41,10 @@ class Doorway:
             await send(message)
 
         refusal = self._check(scope) if scope["type"] == "http" else None
+        if scope.get("path", "").startswith(API):
+            # A name may hold an escaped /, which must not split it. Its route puts it back.
+            escaped = re.sub(b"(?i)%2f", SLASH_IN_NAME.encode(), scope["raw_path"])
+            scope = {**scope, "path": unquote(escaped)}
         await (refusal.as_json() if refusal else self._app)(scope, receive, send_with_headers)
 
     def _check(self, scope: Scope) -> Refusal | None:

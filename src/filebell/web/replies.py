@@ -12,6 +12,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from filebell.config.problems import BadDefinition, label
 from filebell.errors import Conflict, FilebellError, NotFound, ReadOnly, UsageError
 from filebell.ledger.store import Busy, Unwritable
 from filebell.operations.passes import Forbidden, NotSignedIn
@@ -68,6 +69,12 @@ def plain_refusal(status: int) -> Refusal:
 
 def refusal_of(error: Exception) -> Refusal:
     match error:
+        case BadDefinition():
+            problems = [
+                {"key": ".".join(map(label, found.keys[2:])), "message": found.message}
+                for found in error.problems
+            ]
+            return Refusal(422, error.problem, "Nothing was changed.", problems)
         case FilebellError():
             status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
             headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}

@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field
 from filebell.errors import UsageError
 from filebell.ledger import states
 from filebell.model import ALERTS, KINDS
-from filebell.operations import journal, paging, redo, search
+from filebell.operations import journal, redo, search
 from filebell.operations.asking import why
 from filebell.operations.explain import Explanation
 from filebell.operations.journal import Line
 from filebell.operations.paging import Page
 from filebell.web.access import Operator, Viewer
-from filebell.web.api.lists import Listed, Moment, Paged, Several, Text, reply, seconds_of
+from filebell.web.api.lists import Listed, Moment, Names, Paged, Several, Text, reply, seconds_of
 from filebell.web.api.routing import Given, api_router
 from filebell.web.desk import AtDesk
 
@@ -23,7 +23,6 @@ router = api_router("events")
 
 State = Literal[tuple(states.NEXT)]  # type: ignore[valid-type]
 Kind = Literal[(*KINDS, *ALERTS)]  # type: ignore[valid-type]
-Names = Annotated[list[Text], Field(min_length=1, max_length=paging.LARGEST)]
 
 
 class Attempt(BaseModel):

@@ -24,6 +24,7 @@ def _split(values: list[str]) -> list[str]:
 
 Text = Annotated[str, Field(max_length=1000)]
 Several = Annotated[list[T], BeforeValidator(_split), Field(max_length=20)]
+Names = Annotated[list[Text], Field(min_length=1, max_length=10_000)]
 Moment = Annotated[
     str, Field(max_length=50, description="ISO 8601, in UTC unless it says; or how long ago: `2h`.")
 ]

@@ -15,6 +15,7 @@ from filebell.web.access import guard_of
 from filebell.web.replies import API, Json
 
 DEEPEST: Final = 20
+SLASH_IN_NAME: Final = "\0"
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
@@ -33,6 +34,14 @@ class Error(BaseModel):
     error: str
     hint: str
     problems: list[Problem]
+
+
+REFUSALS: Final[dict[int | str, dict[str, Any]]] = {
+    "4XX": {
+        "model": Error,
+        "description": "The cause, and the cure.",
+    }
+}
 
 
 def _check(value: Any, depth: int = 0) -> None:
@@ -76,6 +85,8 @@ class _Route(APIRoute):
             # `curl -d` calls whatever it sends a form.
             MutableHeaders(scope=request.scope)["content-type"] = "application/json"
             request = Request(request.scope, request.receive)
+            for key, value in request.path_params.items():
+                request.path_params[key] = value.replace(SLASH_IN_NAME, "/")
             if guard:
                 await guard(request)
             if self.body_field and (body := await request.body()):
@@ -91,5 +102,5 @@ def api_router(tag: str) -> APIRouter:
         tags=[tag],
         route_class=_Route,
         default_response_class=Json,
-        responses={"4XX": {"model": Error, "description": "The cause, and the cure."}},
+        responses=REFUSALS,
     )

@@ -1,4 +1,4 @@
-"""The central log."""
+"""The central log, and the nodes."""
 
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
@@ -8,7 +8,9 @@ from pydantic import BaseModel, Field
 
 from filebell.ledger.log_browsing import LogSearch
 from filebell.ledger.logbook import Level, LogLine
-from filebell.operations import search
+from filebell.operations import roster, search
+from filebell.operations.paging import page_of
+from filebell.operations.roster import Node
 from filebell.text import iso_time
 from filebell.web.access import Viewer
 from filebell.web.api.lists import Listed, Moment, Paged, Several, Text, reply, seconds_of
@@ -60,3 +62,27 @@ async def list_log(_: Viewer, desk: AtDesk, query: Annotated[LogQuery, Query()])
     return await desk.read(
         lambda tx: reply(search.log(tx, wanted, query.cursor, query.limit), _line)
     )
+
+
+class NodeQuery(Paged):
+    name: Text = Field("", description="Any part of it.")
+    pool: Text = ""
+    worker: Text = ""
+    sort: Literal["name", "-name", "pool", "-pool", "started", "-started"] = "name"
+
+
+@router.get("/nodes", response_model=Listed[Node])
+async def list_nodes(_: Viewer, desk: AtDesk, query: Annotated[NodeQuery, Query()]) -> Response:
+    """The processes that run watches."""
+    chosen = [
+        node
+        for node in await desk.read(roster.nodes_of, desk.home)
+        if query.name.lower() in node.name.lower()
+        and query.pool in ("", node.pool)
+        and query.worker in ("", *node.workers)
+    ]
+    by, descending = query.sort.lstrip("-"), query.sort.startswith("-")
+    page = page_of(
+        chosen, lambda n: (getattr(n, by) or "", n.id), descending, query.cursor, query.limit
+    )
+    return reply(page, asdict)
