@@ -172,6 +172,8 @@ def test_a_secret_is_read_again(stage, receiver, monkeypatch):
     missing = stage.run(hook)
     assert (missing.result, receiver.requests) == ("outage", [])
     assert str(file) in missing.problem
+    file.touch()
+    assert stage.run(hook).result == "outage"
     for key in (b"first", b"second"):
         file.write_bytes(b"\xef\xbb\xbf" + key + b"\r\n")
         stage.run(hook)
@@ -179,19 +181,19 @@ def test_a_secret_is_read_again(stage, receiver, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("settings", "words"),
+    ("settings", "result", "words"),
     [
-        ({"secret": Secret("text", "whsec_t0ken!")}, "not base64"),
-        ({"secret": Secret("text", "")}, "is empty"),
-        ({"url": Secret("text", "erp/t0ken")}, "not a URL"),
-        ({"url": Secret("text", "http://127.0.0.1:t0ken/")}, "not a URL"),
-        ({"headers": {"X-Key": Secret("text", "t0ken\nX-More: 1")}}, "'X-Key' cannot be sent"),
-        ({"ca_file": __file__}, "PEM"),
+        ({"secret": Secret("text", "whsec_t0ken!")}, "failed", "not base64"),
+        ({"secret": Secret("text", "")}, "failed", "is empty"),
+        ({"url": Secret("text", "erp/t0ken")}, "outage", "not a URL"),
+        ({"url": Secret("text", "http://127.0.0.1:t0ken/")}, "outage", "not a URL"),
+        ({"headers": {"X-Key": Secret("text", "t0ken\nX-More: 1")}}, "outage", "'X-Key' cannot be sent"),
+        ({"ca_file": __file__}, "failed", "PEM"),
     ],
 )
-def test_a_wrong_setting_is_named_and_nothing_is_sent(stage, receiver, settings, words):
+def test_a_wrong_setting_is_named_and_nothing_is_sent(stage, receiver, settings, result, words):
     outcome = stage.run(Http(**{"url": receiver.url()} | settings))
-    assert (outcome.result, receiver.requests) == ("failed", [])
+    assert (outcome.result, receiver.requests) == (result, [])
     assert words in outcome.problem
     assert "t0ken" not in outcome.problem
 

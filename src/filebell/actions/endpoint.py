@@ -46,7 +46,7 @@ class Endpoint:
             self._headers[name] = value = _header(name, _text(given))
             if isinstance(given, Secret):
                 self._private.update([value, value.rpartition(" ")[2]])
-        self._key = _key(_text(settings.secret)) if settings.secret else None
+        self._key = signing_key(_text(settings.secret)) if settings.secret else None
 
     def headers(self, event_id: str, body: bytes) -> CIMultiDict[str]:
         """With those of Standard Webhooks."""
@@ -96,7 +96,7 @@ def _header(name: str, value: str) -> str:
     return value
 
 
-def _key(secret: str) -> bytes:
+def signing_key(secret: str) -> bytes:
     key = secret.encode(errors="surrogateescape")
     if secret.startswith(_KEY_PREFIX):
         digits = key[len(_KEY_PREFIX) :].rstrip(b"=")

@@ -42,13 +42,17 @@ async def run_once(
         await action.check(supplies.sources, first_start=False)
         scratch = _scratch(supplies.home)
     except UsageError as error:
-        return Outcome("failed", str(error))
+        return refused(error)
     except (FilebellError, OSError) as error:
         return Outcome("outage", cause(error))
     with scratch as name:
         folder, sources = Path(name), {delivery.origin.root_id: source} if source else {}
         site = Site(sources, folder / "lock", folder, folder, lambda: None, lambda: None)
         return await _run(action, site, delivery)
+
+
+def refused(error: UsageError) -> Outcome:
+    return Outcome("failed", f"a wrong setting ({str(error).rstrip('.')})")
 
 
 def _scratch(home: Path) -> "TemporaryDirectory[str]":

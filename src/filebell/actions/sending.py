@@ -15,7 +15,7 @@ from filebell.actions.base import Outcome
 from filebell.actions.serial import Serial
 from filebell.actions.supplies import Supplies
 from filebell.config.actions import ActionDefinition
-from filebell.errors import Unavailable, UsageError, cause
+from filebell.errors import FilebellError, UsageError, cause
 from filebell.model import Delivery
 from filebell.sources.threads import in_own_thread
 
@@ -62,10 +62,8 @@ class Sender(ABC, Generic[A]):
                 return await self.send(delivery, await self._access(), deadline)
         except TimeoutError:
             return Outcome("outage", f"no answer within {text.duration(self._timeout or 0)}")
-        except Unavailable as error:
-            return Outcome("outage", f"no secret ({str(error).rstrip('.')})")
-        except UsageError as error:
-            return Outcome("failed", f"a wrong setting ({str(error).rstrip('.')})")
+        except FilebellError as error:  # No failure: a secret's file may be half rewritten.
+            return Outcome("outage", f"a setting that cannot be used ({str(error).rstrip('.')})")
 
     async def _access(self) -> A:
         now, reading = time.monotonic(), self._reading

@@ -11,7 +11,7 @@ import aiohttp
 
 from filebell.actions import payload
 from filebell.actions.base import DONE, Action, Outcome
-from filebell.actions.endpoint import Endpoint
+from filebell.actions.endpoint import Endpoint, signing_key
 from filebell.actions.sending import Sender, Sending, tls_context, unreachable
 from filebell.actions.supplies import Supplies, Use
 from filebell.config.actions import ActionDefinition, Http
@@ -29,6 +29,8 @@ def make(definition: ActionDefinition, supplies: Supplies, use: Use) -> Action:
     assert isinstance(settings, Http)
     if settings.ca_file:
         tls_context(settings.ca_file)
+    if settings.secret and settings.secret.kind == "text":
+        signing_key(settings.secret.value.strip())
     return Sending(definition, supplies, lambda: Poster(definition, settings))
 
 

@@ -18,6 +18,7 @@ _COMMANDS = (
     "wait",
     "ctmfw",
     "check",
+    "test",
     "status",
     "log",
     "explain",

@@ -11,7 +11,7 @@ from typing import Protocol, runtime_checkable
 from msgspec.structs import replace
 
 from filebell.actions.base import Outcome
-from filebell.actions.once import bare_delivery, run_once
+from filebell.actions.once import bare_delivery, refused, run_once
 from filebell.actions.registry import make_action
 from filebell.actions.supplies import Supplies, Use
 from filebell.config.actions import ActionDefinition, Start
@@ -40,7 +40,7 @@ async def try_action(
     try:
         action = make_action(definition, supplies, Use())
     except UsageError as error:
-        return Outcome("failed", str(error))
+        return refused(error)
     if isinstance(action, Probing):
         return await action.probe()
     if file is not None:
