@@ -187,7 +187,11 @@ def test_a_secret_is_read_again(stage, receiver, monkeypatch):
         ({"secret": Secret("text", "")}, "failed", "is empty"),
         ({"url": Secret("text", "erp/t0ken")}, "outage", "not a URL"),
         ({"url": Secret("text", "http://127.0.0.1:t0ken/")}, "outage", "not a URL"),
-        ({"headers": {"X-Key": Secret("text", "t0ken\nX-More: 1")}}, "outage", "'X-Key' cannot be sent"),
+        (
+            {"headers": {"X-Key": Secret("text", "t0ken\nX-More: 1")}},
+            "outage",
+            "'X-Key' cannot be sent",
+        ),
         ({"ca_file": __file__}, "failed", "PEM"),
     ],
 )

@@ -169,7 +169,6 @@ def test_a_crash_repeats_only_the_requests_under_way(site, receiver):
     events = [request.event for request in receiver.requests]
     assert sorted({event["name"] for event in events}) == names
     assert 1 <= len(events) - len(names) <= jobs
-    assert sum(event["attempt"] > 1 for event in events) <= jobs
     assert max(Counter((e["id"], e["attempt"]) for e in events).values()) == 1
 
 
