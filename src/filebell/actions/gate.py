@@ -37,6 +37,7 @@ class Gate:
     def hurry(self) -> None:
         """Someone has asked for a retry, so the next scout goes at once."""
         self.opens_at = 0.0
+        self._wake()
 
     def open(self, now: float) -> None:
         """The receiver has answered. A pause that began meanwhile is still kept."""

@@ -33,6 +33,7 @@ async def run_once(
     use: Use,
     delivery: Delivery,
     source: Source | None = None,
+    commands_lock: Path | None = None,
 ) -> Outcome:
     """One attempt, with no retry. `source` holds the delivery's file, and stays open."""
     try:
@@ -47,7 +48,8 @@ async def run_once(
         return Outcome("outage", cause(error))
     with scratch as name:
         folder, sources = Path(name), {delivery.origin.root_id: source} if source else {}
-        site = Site(sources, folder / "lock", folder, folder, lambda: None, lambda: None)
+        lock = commands_lock or folder / "lock"
+        site = Site(sources, lock, folder, folder, lambda: None, lambda: None)
         return await _run(action, site, delivery)
 
 

@@ -24,6 +24,11 @@ _COMMANDS = (
     "explain",
     "retry",
     "replay",
+    "runs",
+    "start",
+    "raise",
+    "cancel",
+    "rerun",
     "import",
     "user",
     "token",
@@ -34,7 +39,8 @@ _COMMANDS = (
     "schema",
     "completion",
 )
-_MODULES = {"import": "import_definitions"}  # Where the name is one of Python's keywords.
+# Where the name is one of Python's keywords.
+_MODULES = {"import": "import_definitions", "raise": "raise_"}
 
 _WITHOUT_A_LEDGER = ("wait", "ctmfw", "completion", "import", "schema")
 

@@ -19,11 +19,13 @@ def command(watches: tuple[str, ...], as_json: bool) -> None:
     """
     from filebell.operations.lookup import has_ledger, open_ledger
     from filebell.operations.status import statuses
+    from filebell.workflows.views import stalled
 
-    found = []
+    found, waiting = [], []
     if watches or has_ledger(home()):
         with open_ledger(home()) as ledger:
             found = ledger.read(statuses, home(), watches)
+            waiting = ledger.read(stalled, home())
     if not found:
         say(f"No watch has run with its state in {home()}. Start one with `filebell watch`.")
     elif as_json:
@@ -52,3 +54,5 @@ def command(watches: tuple[str, ...], as_json: bool) -> None:
                 click.secho(f"  ! {inert(problem)}", fg="red")
             for note in status.notes:
                 click.echo(f"  - {inert(note)}")
+    for line in waiting:
+        click.secho(f"! {inert(line)}", fg="red", err=as_json)

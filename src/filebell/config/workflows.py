@@ -65,5 +65,7 @@ class Workflow:
     preconditions: tuple[WaitFile, ...] = ()
     parameters: Mapping[str, str] = field(default_factory=dict)
     events: tuple[str, ...] = ()
+    on_failure: tuple[ActionDefinition, ...] = ()
+    on_skip: tuple[ActionDefinition, ...] = ()
     worker: str | None = None
     description: str = ""

@@ -6,6 +6,18 @@ from filebell.errors import UsageError
 
 _LONGEST = 1000
 _ANY_FOLDERS = r"(?:[^/]*+/)*"
+# No name has a lone high surrogate, so those can stand for characters that are to mean nothing.
+_QUOTED = {ord(char): 0xD800 + ord(char) for char in "*?{},%~"}
+_UNQUOTED = {quoted: char for char, quoted in _QUOTED.items()}
+
+
+def quote(text: str) -> str:
+    """As part of a path or a wildcard, the result matches only the text itself."""
+    return text.translate(_QUOTED)
+
+
+def unquote(text: str) -> str:
+    return text if text.isascii() else text.translate(_UNQUOTED)
 
 
 def translate(wildcard: str) -> str:
@@ -37,7 +49,8 @@ def _part(wildcard: str) -> str:
 
 def _name(wildcard: str) -> str:
     first, *rest = (
-        "[^/]".join(map(re.escape, piece.split("?"))) for piece in re.split(r"\*+", wildcard)
+        "[^/]".join(re.escape(unquote(text)) for text in piece.split("?"))
+        for piece in re.split(r"\*+", wildcard)
     )
     if not rest:
         return first

@@ -61,7 +61,14 @@ class RunFiles:
         self.receipts.mkdir(mode=0o700, exist_ok=True)
 
     def commands_are_running(self) -> bool:
-        return self.commands_lock.exists() and not _is_free(self.commands_lock, fcntl.LOCK_EX)
+        return is_held(self.commands_lock)
+
+
+def is_held(commands_lock: Path) -> bool:
+    try:
+        return not _is_free(commands_lock, fcntl.LOCK_EX)
+    except FileNotFoundError:
+        return False
 
 
 def _lock(path: Path, kind: int, create: int = os.O_CREAT) -> int | None:

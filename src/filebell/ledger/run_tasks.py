@@ -54,7 +54,10 @@ _ONE = Query(_TASKS.where(_this_task), "run", "name")
 _ADD = Query(insert(tasks).values(args(*_FIELDS)), *_FIELDS)
 _SAVE = Query(update(tasks).where(_this_task).values(args(*_FIELDS[2:])), *_FIELDS)
 _UNSENT = Query(
-    _JOBS.where(tasks.c.unsent.is_not(None)).order_by(tasks.c.unsent, tasks.c.run).limit(_AT_ONCE)
+    _JOBS.where(tasks.c.unsent.is_not(None))
+    .order_by(tasks.c.unsent, tasks.c.run)
+    .limit(arg("limit")),
+    "limit",
 )
 _SENT = Query(_JOBS.where(_has_place, tasks.c.job.is_not(None), tasks.c.unsent.is_(None)))
 _MARK_SENT = Query(
@@ -96,8 +99,8 @@ def save(tx: Transaction, changed: Iterable[StoredTask]) -> None:
     tx.run_many(_SAVE, list(map(astuple, changed)))
 
 
-def unsent(tx: Transaction) -> list[Job]:
-    return [Job(*row) for row in tx.rows(_UNSENT)]
+def unsent(tx: Transaction, limit: int) -> list[Job]:
+    return [Job(*row) for row in tx.rows(_UNSENT, limit)]
 
 
 def sent(tx: Transaction) -> list[Job]:

@@ -1,11 +1,11 @@
 """Workflow runs."""
 
 from collections.abc import Sequence
-from typing import Final
+from typing import Any, Final
 
 from msgspec import Struct
 from msgspec.structs import astuple
-from sqlalchemy import delete, exists, func, insert, select, update
+from sqlalchemy import Select, delete, exists, func, insert, select, update
 
 from filebell.ledger import counters
 from filebell.ledger.query import Query, Transaction, arg, args
@@ -50,7 +50,10 @@ class StoredRun(Struct, kw_only=True):
 
 
 _FIELDS = StoredRun.__struct_fields__
-_CHANGING = ("state", "reason", "finished", "parameters", "raised", "event", "turn", "change")
+_CHANGING = (
+    *("state", "reason", "started", "finished"),
+    *("parameters", "raised", "event", "turn", "change"),
+)
 _RUNS = select(*runs.c[_FIELDS])
 _newest_first = runs.c.number.desc()
 _this_run = runs.c.number == arg("number")
@@ -150,6 +153,19 @@ def queued(tx: Transaction) -> list[StoredRun]:
     return _read(tx, _QUEUED)
 
 
+def _chosen(workflows: Sequence[str], states: Sequence[str]) -> Select[Any]:
+    named = runs.c.workflow.in_(workflows) if workflows else runs.c.workflow.is_not(None)
+    return _RUNS.where(named, *[runs.c.state.in_(states)] * bool(states))
+
+
+def number_before(
+    tx: Transaction, workflows: Sequence[str], states: Sequence[str], latest: int
+) -> int:
+    """Of the run before the latest so many."""
+    chosen = _chosen(workflows, states).order_by(_newest_first)
+    return tx.value(Query(chosen.limit(1).offset(latest))) or 0
+
+
 def page(
     tx: Transaction,
     workflows: Sequence[str],
@@ -159,8 +175,7 @@ def page(
     oldest_first: bool = False,
 ) -> list[StoredRun]:
     """`after` is the number of the last run on the page before."""
-    named = runs.c.workflow.in_(workflows) if workflows else runs.c.workflow.is_not(None)
-    chosen = _RUNS.where(named, *[runs.c.state.in_(states)] * bool(states))
+    chosen = _chosen(workflows, states)
     if after is not None:
         chosen = chosen.where(runs.c.number > after if oldest_first else runs.c.number < after)
     order = runs.c.number if oldest_first else _newest_first

@@ -16,7 +16,7 @@ from filebell.engine.alarm import Alarm
 from filebell.engine.node import Node
 from filebell.engine.runner import GRACE
 from filebell.errors import FilebellError, first_of
-from filebell.ledger import counters, deadlines, watches
+from filebell.ledger import counters, deadlines, runs, watches
 from filebell.ledger.query import Transaction
 from filebell.ledger.store import Ledger
 from filebell.log import log
@@ -133,7 +133,8 @@ class Service:
         await self._node.books.write(_register, catalogue)
         self._supplies.secret_variables = catalogue.secret_variables
         needs_workflows = catalogue.workflows or any(map(_is_durable, catalogue.actions.values()))
-        if not self._workflows and (needs_workflows or self._node.workers):
+        has_runs = await self._node.books.read(runs.any_open)  # They outlive their definitions.
+        if not self._workflows and (needs_workflows or has_runs or self._node.workers):
             runtime = await asyncio.to_thread(import_module, "filebell.workflows.runtime")
             self._workflows = runtime.Runtime(self._node, self._supplies)
         if self._workflows:

@@ -2,11 +2,12 @@
 
 import errno
 import posixpath
-import time
+from contextlib import suppress
 
 from filebell.config import dated
 from filebell.config.wait import Wait
 from filebell.detect.companions import companion_of
+from filebell.detect.readiness import Sighting
 from filebell.engine.claim import Claim
 from filebell.engine.views import archive_of
 from filebell.errors import FilebellError, Unavailable, cause
@@ -28,12 +29,10 @@ class Taken(Exception):
 
 
 async def put_away(
-    wait: Wait, lookout: Lookout, entries: list[Entry], done: list[str]
+    wait: Wait, lookout: Lookout, entries: list[Entry], done: list[str], stamp: int
 ) -> list[str]:
     """Returns where each file is now, or was if it is deleted. Adds each to `done` as it goes."""
-    source, suffix = lookout.source, f"{time.time_ns() // 1000:014x}"
-    archive = archive_of(wait.after, source)
-    folder = archive and dated.fill(archive, int(time.time()), wait.timezone)
+    source, suffix, folder = lookout.source, f"{stamp:014x}", _folder(wait, lookout, stamp)
     places = []
     try:
         for entry in entries:
@@ -56,10 +55,31 @@ async def put_away(
     return places
 
 
+def _folder(wait: Wait, lookout: Lookout, stamp: int) -> str | None:
+    archive = archive_of(wait.after, lookout.source)
+    return archive and dated.fill(archive, stamp // 1_000_000, wait.timezone)
+
+
+async def take_up(wait: Wait, lookout: Lookout, entry: Entry, stamp: int) -> str:
+    """Finishes a `put_away` with this stamp that a crash may have cut short."""
+    place, suffix = entry.path.rstrip("/"), f"{stamp:014x}"
+    if await (claim := Claim(lookout.view, place, entry.path, suffix)).is_held():
+        await claim.give_back()
+    claim = Claim(lookout.view, place, entry.path, suffix, in_place=True)
+    if (look := await claim.look()) and claim.is_version(look, entry.version, entry.fingerprint):
+        with suppress(Taken):
+            return (await put_away(wait, lookout, [look], [], stamp))[0]
+    if not (folder := _folder(wait, lookout, stamp)):
+        return place
+    beside = transfer.suffixed(f"{folder}/{place}", suffix)
+    return beside if await lookout.source.exists(beside) else f"{folder}/{place}"
+
+
 async def _unneeded_companions(lookout: Lookout, entries: list[Entry]) -> set[str]:
     """A later wait may be for any other file in the folder, and need the same marker."""
-    files, templates = lookout.agenda.files, lookout.examiner.rules.options.companions
-    companions = {c for entry in entries for c in lookout.examiner.companions_of(files[entry.path])}
+    templates = lookout.examiner.rules.options.companions
+    files = [Sighting(entry.path, 0, 0, entry) for entry in entries]
+    companions = {c for file in files for c in lookout.examiner.companions_of(file)}
     if companions:
         async for page in lookout.view.unmatched_too().scan():
             companions -= {companion_of(e.path, t) for e in page.entries for t in templates}

@@ -6,6 +6,7 @@ from itertools import islice
 
 from filebell import text
 from filebell.detect.readiness import Sighting, describe
+from filebell.detect.wildcards import unquote
 from filebell.errors import Unavailable
 from filebell.model import Entry
 from filebell.waiting.lookout import Lookout
@@ -131,7 +132,7 @@ class Arrival(Lookout):
             parts.insert(0, f"{len(self._ready):,} of {text.count(wanted, 'file')} ready")
         if parts or self._too_old:
             return "; ".join(parts) or self._too_old or ""
-        if os.path.islink(self.path):
+        if os.path.islink(unquote(self.path)):
             return f"{self.path} is a link, and links are not followed"
         return (
             f"no file matches {self.path}"

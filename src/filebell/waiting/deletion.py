@@ -11,6 +11,8 @@ _BETWEEN_THEM = 1.0
 
 
 class Deletion(Lookout):
+    _recalled: str | None = None
+
     def _aim(self, path: str) -> None:
         super()._aim(path)
         self._seen: dict[str, Entry] = {}
@@ -19,6 +21,17 @@ class Deletion(Lookout):
         self._removed: set[str] = set()
         self._blind = False
         self._volume: dict[str, str] | None = None
+        self.recall(self._recalled)
+
+    def first_seen(self) -> str | None:
+        return next(iter(self._seen), None)
+
+    def recall(self, path: str | None) -> None:
+        """An earlier process saw this match, so it counts even if it has gone since."""
+        self._recalled = path
+        if path:
+            self._seen[path] = Entry(path, 0, 0, 0, b"")
+            self._present.add(path)
 
     def _check_volume(self, volume: dict[str, str]) -> None:
         if (

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from filebell.config.address import is_url, parse_url
 from filebell.config.wait import Wait
+from filebell.detect.wildcards import unquote
 from filebell.engine.views import Files, archive_of, make_view
 from filebell.errors import UsageError
 from filebell.sources import Sources
@@ -24,12 +25,13 @@ def make_target(path: str, wait: Wait, sources: Sources) -> Target:
     folder, name = posixpath.split(path)
     selection, is_exact = wait.selection, bool(name) and not ("*" in name or "?" in name)
     if name and (selection.match or selection.regex):
-        if is_exact and not os.path.isfile(path):
+        if is_exact and not os.path.isfile(unquote(path)):
             return make_target(path + "/", wait, sources)
         raise UsageError(f"{name} says which files already", "Leave --match and --regex out.")
     if name:
         depth = 0 if is_exact and selection.unit == "file" else selection.depth
         selection = replace(selection, match=(name,), regex=(), depth=depth)
-    source = sources.open(folder + "/" if is_url(folder) else folder)
+    source = sources.open(unquote(folder + "/" if is_url(folder) else folder))
     own = list(filter(None, [archive_of(wait.after, source)]))
-    return Target(make_view(source, selection, wait.readiness, own), name if is_exact else None)
+    view = make_view(source, selection, wait.readiness, own)
+    return Target(view, unquote(name) if is_exact else None)

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from contextlib import suppress
 
 from filebell import text
@@ -42,7 +43,7 @@ class Waiter:
             self._late = clock.wall() >= wait.window.stop
             while True:
                 with suppress(afterwards.Taken):
-                    return await self._finish(await self._until_found())
+                    return await self._finish(await self._until_found(), time.time_ns() // 1000)
         finally:
             for lookout in self._lookouts:
                 lookout.close()
@@ -87,7 +88,8 @@ class Waiter:
         found = [await lookout.confirm() for lookout in self._lookouts]
         return [entries for entries in found if entries] if all(found) else None
 
-    async def _finish(self, found: list[list[Entry]]) -> Found:
+    async def _finish(self, found: list[list[Entry]], stamp: int) -> Found:
+        """`stamp` is the time in microseconds, which also names the claims."""
         matches: dict[str, Match] = {}
         done: list[str] = []
         for lookout, entries in zip(self._lookouts, found, strict=True):
@@ -95,7 +97,7 @@ class Waiter:
             entries = [entry for entry in entries if prefix + entry.path not in matches]
             places = [entry.path.rstrip("/") for entry in entries]
             if self._wait.after:
-                places = await afterwards.put_away(self._wait, lookout, entries, done)
+                places = await afterwards.put_away(self._wait, lookout, entries, done, stamp)
             for entry, place in zip(entries, places, strict=True):
                 matches[prefix + entry.path] = Match.of(entry, prefix, place)
         first, *_ = everything = tuple(matches.values())

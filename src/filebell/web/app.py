@@ -6,7 +6,7 @@ from fastapi import FastAPI
 
 from filebell import __version__
 from filebell.web import access, monitoring, replies
-from filebell.web.api import accounts, controls, definitions, description, events, site
+from filebell.web.api import accounts, controls, definitions, description, events, runs, site
 from filebell.web.desk import Desk
 from filebell.web.doorway import Doorway
 
@@ -16,6 +16,7 @@ _ROUTERS = [
     definitions.router,
     controls.router,
     events.router,
+    runs.router,
     site.router,
     accounts.router,
 ]

@@ -25,7 +25,7 @@ _parameter = types.matching(
 )
 
 
-def _parameter_name(name: str) -> None:
+def check_parameter_name(name: str) -> None:
     if _parameter(name).lower() in _RESERVED:
         problem = f"FILEBELL_{name.upper()} is a setting of filebell, so no parameter has this name"
         raise UsageError(problem, "Choose another.")
@@ -42,7 +42,7 @@ class _Command(Many):
         return words
 
 
-PARAMETERS = Named(_parameter_name, ANY_TEXT)
+PARAMETERS = Named(check_parameter_name, ANY_TEXT)
 KINDS: dict[str, tuple[Shape, str]] = {
     "command": (_Command(ANY_TEXT, False), "A program and its arguments, run with no shell."),
     "shell": (TEXT, 'A script for /bin/sh, which has the file in "$FILEBELL_PATH".'),

@@ -108,6 +108,8 @@ WORKFLOW = Record(
         "precondition": (Many(_PRECONDITION), "Files that must be there before a run starts."),
         "parameters": (actions.PARAMETERS, "Its parameters, with their defaults."),
         "events": (Many(NAME), "The events that its tasks raise and wait for."),
+        "on_failure": (Many(NAME), "Actions that tell of a run that failed."),
+        "on_skip": (Many(NAME), "Actions that tell of a run that was skipped."),
         "worker": actions.KEYS["worker"],
         "tasks": (Named(types.name, _TASK), "Its tasks, by name."),
     },

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from filebell.config.actions import ActionDefinition, Run
+from filebell.config.actions import ActionDefinition, Run, Start
 from filebell.config.catalogue import Document
 from filebell.config.problems import Place
 from filebell.config.shapes import Json, sound
@@ -40,6 +40,8 @@ def build_workflow(document: Document, place: Place, references: References) -> 
         day_starts=int(hours) * 3600 + int(minutes) * 60,
         preconditions=tuple(builder.preconditions(place / "precondition")),
         events=tuple(builder.events),
+        on_failure=tuple(builder.alerts("on_failure", place)),
+        on_skip=tuple(builder.alerts("on_skip", place)),
         **{key: body[key] for key in as_written if key in body},
     )
 
@@ -62,6 +64,15 @@ class _Builder:
                     (place / number).refuse("no task has found a path yet; remove {TASK.path}")
                 if body.get("enabled") is not False:
                     yield wait
+
+    def alerts(self, key: str, place: Place) -> Iterator[ActionDefinition]:
+        for name in dict.fromkeys(self._document.body.get(key) or ()):
+            if action := self._references.action(name, place / key):
+                if isinstance(action.settings, Start):  # Two could start each other for ever.
+                    (place / key).refuse(f"{name} starts a workflow; make that a task instead")
+                if isinstance(action.settings, Run):
+                    check_command(action.settings, action.effort, [*self._parameters], place / key)
+                yield action
 
     def task(self, name: str, written: Json, place: Place) -> Task:
         body = sound(written)

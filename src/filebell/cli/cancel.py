@@ -1,0 +1,18 @@
+"""`filebell cancel`."""
+
+import click
+
+from filebell.cli.shared import say
+from filebell.config.home import home
+
+
+@click.command("cancel")
+@click.argument("run_id", metavar="RUN")
+def command(run_id: str) -> None:
+    """End a run, with its commands and its waits."""
+    from filebell.operations.actor import local_actor
+    from filebell.operations.lookup import open_ledger
+    from filebell.workflows.operations import cancel
+
+    with open_ledger(home()) as ledger:
+        say(f"Cancelled the run {ledger.write(cancel, run_id, local_actor())}.")

@@ -1,0 +1,75 @@
+"""Does the jobs that the queues give to this node."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+
+from filebell.actions.base import Outcome
+from filebell.errors import FilebellError
+from filebell.ledger.run_tasks import Job
+from filebell.log import log
+from filebell.workflows import places, turns
+from filebell.workflows.board import Board
+from filebell.workflows.turns import Ending, TakenOver, Turn
+
+
+class Crew:
+    def __init__(
+        self, node_id: str, board: Board, perform: Callable[[Turn], Awaitable[Ending]]
+    ) -> None:
+        self._node_id, self._board, self._perform = node_id, board, perform
+        self._jobs: dict[Job, asyncio.Task[None]] = {}
+        self._stopping = False
+
+    async def work(self, job: Job) -> None:
+        """Cancelling this, as the queues do when they close, does not end the job."""
+        # A node that wakes from a freeze may be given a job that it still has.
+        while earlier := self._jobs.get(job):
+            await asyncio.wait([earlier])
+        if not self._stopping:
+            self._jobs[job] = doing = asyncio.create_task(self._do(job))
+            doing.add_done_callback(lambda _: self._jobs.pop(job))
+            await asyncio.wait([doing])
+        if self._stopping:  # To return would tell the queue that the job is done.
+            await asyncio.Event().wait()
+
+    async def _do(self, job: Job) -> None:
+        if not (turn := await self._board.write(turns.claim, job, self._node_id)):
+            return
+        self._board.turns[job] = turn
+        try:
+            with suppress(TakenOver):
+                # The board may have seen a cancel go by while the claim's answer was on its way.
+                if await self._board.read(turns.holds, turn):
+                    await self._board.write(turns.end, turn, await self._attempt(turn))
+        finally:
+            del self._board.turns[job]
+
+    async def _attempt(self, turn: Turn) -> Ending:
+        try:
+            return await self._perform(turn)
+        except TakenOver:
+            raise
+        except FilebellError as error:
+            return Outcome("failed", str(error))
+        except Exception as error:
+            log.exception("the task %s of the run %s broke", turn.job.task, turn.run.id)
+            return Outcome("failed", f"an unexpected {type(error).__name__}: {error}")
+
+    def drop(self, lost: Iterable[Turn]) -> None:
+        for turn in lost:
+            if self._board.turns.get(turn.job) is turn and not self._jobs[turn.job].cancelling():
+                self._jobs[turn.job].cancel()
+
+    def stop_waits(self) -> None:
+        self._stopping = True
+        for job, doing in self._jobs.items():
+            if not places.has_slots(job.place):
+                doing.cancel()
+
+    async def finish(self, seconds: float) -> None:
+        if self._jobs:
+            await asyncio.wait(self._jobs.values(), timeout=seconds)
+        for doing in self._jobs.values():
+            doing.cancel()
+        await asyncio.gather(*self._jobs.values(), return_exceptions=True)

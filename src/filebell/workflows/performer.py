@@ -1,0 +1,166 @@
+"""Does what one task says: runs its action or its workflow, or waits for its files."""
+
+import asyncio
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import astuple, replace
+
+import msgspec
+
+from filebell.actions.base import Outcome
+from filebell.actions.once import bare_delivery, run_once
+from filebell.actions.supplies import Supplies, Use
+from filebell.config.actions import ActionDefinition, Start
+from filebell.config.catalogue import Catalogue
+from filebell.config.connections import Connection
+from filebell.config.workflows import WaitFile, Workflow
+from filebell.detect.wildcards import unquote
+from filebell.engine.locks import is_held
+from filebell.errors import FilebellError, TimedOut, Unavailable, cause
+from filebell.ledger import runs
+from filebell.model import Delivery, Details, Entry
+from filebell.operations.definitions import restore
+from filebell.sources.base import Source
+from filebell.workflows import children, starting, turns
+from filebell.workflows.board import Board
+from filebell.workflows.course import story
+from filebell.workflows.file_waits import FileWait
+from filebell.workflows.graph import alert_name
+from filebell.workflows.placeholders import Values
+from filebell.workflows.plans import Shelf
+from filebell.workflows.turns import Ending, Got, Skip, Turn
+from filebell.workflows.wait_options import make_wait
+
+# Each takes an inotify instance, of which a user has 128. Further waits poll.
+_MOST_LISTENING = 32
+_FRESH = 2.0
+
+
+class Performer:
+    def __init__(self, board: Board, supplies: Supplies) -> None:
+        self._shelf = Shelf(Catalogue())
+        self._board, self._supplies = board, supplies
+        self._kept: dict[str, Workflow | ActionDefinition] = {}
+        self._listening = 0
+        self._locks = supplies.home / "run"
+        self._locks.mkdir(mode=0o700, exist_ok=True)
+
+    async def perform(self, turn: Turn) -> Ending:
+        workflow, step = await self._kept_for(turn.run.plan), turn.step
+        values = Values(turn.run, turn.graph, turn.tasks)
+        if isinstance(workflow, ActionDefinition):
+            return await self._act(turn, workflow, values)
+        if step.stage == "precondition":
+            return await self._wait(turn, workflow.preconditions, values)
+        if step.stage == "task":
+            work = workflow.tasks[step.name].work
+        else:
+            alerts = (*workflow.on_failure, *workflow.on_skip)
+            work = next(a for a in alerts if alert_name(step.stage, a.name) == step.name)
+        if isinstance(work, WaitFile):
+            return await self._wait(turn, (work,), values)
+        assert isinstance(work, ActionDefinition)
+        if isinstance(work.settings, Start):
+            plan = self._shelf.workflow(work.settings.workflow)
+            given = {name: values.fill(text) for name, text in work.settings.parameters.items()}
+            return await children.see_through(self._board, turn, plan, given, work.effort.timeout)
+        return await self._act(turn, work, values)
+
+    def apply(self, shelf: Shelf) -> None:
+        self._shelf, self._kept = shelf, {}
+
+    async def _kept_for(self, plan_id: str) -> Workflow | ActionDefinition:
+        if plan_id not in self._kept:
+            snapshot = json.loads(await self._board.read(runs.snapshot, plan_id))
+            self._kept[plan_id] = restore(snapshot, self._shelf.catalogue, self._supplies.keyring)
+        return self._kept[plan_id]
+
+    def _connections(self, event: Delivery | None) -> list[Connection]:
+        watch = self._shelf.catalogue.watches.get(event.origin.watch) if event else None
+        return list(watch.connections) if watch else []
+
+    async def _act(self, turn: Turn, action: ActionDefinition, values: Values) -> Ending:
+        parameters = values.for_action(_texts(astuple(action.settings)))
+        delivery, event = _delivery(turn, values, parameters), values.event
+        watch = self._shelf.catalogue.watches.get(delivery.origin.watch) if event else None
+        moves = bool(watch and (watch.watch.after or watch.watch.after_failure))
+        use = Use(timezone=turn.graph.timezone, moves_files=moves, parameters=tuple(parameters))
+        lock = self._locks / f"task-{starting.id_from(turn.run.id, turn.job.task)}.commands"
+        if is_held(lock):
+            await self._board.write(turns.jot, turn, "waiting for a command that outlived its node")
+            while is_held(lock):
+                await asyncio.sleep(0.1)
+            await self._board.write(turns.jot, turn, "")
+        sources = self._supplies.sources.through(self._connections(event))
+        source = sources.open(event.origin.prefix) if event and event.has_file else None
+        try:
+            if source and not turn.run.workflow and await _has_changed(turn, source, delivery):
+                return Skip("its file changed while it waited for a worker")
+            return await run_once(action, self._supplies, use, delivery, source, lock)
+        finally:
+            lock.unlink(missing_ok=True)
+            if source:
+                source.close()
+
+    async def _wait(self, turn: Turn, works: tuple[WaitFile, ...], values: Values) -> Ending:
+        is_gate, started = turn.step.stage == "precondition", turn.task.started or time.time()
+        connections = self._connections(values.event) + [c for w in works for c in w.connections]
+        waits = [make_wait(w, values, connections, turn.graph.timezone, started) for w in works]
+        for place, (work, wait) in enumerate(zip(works, waits, strict=True)):
+            looks_once = is_gate and wait.timeout is None and not work.options.get("stop")
+            poll = wait.poll or self._listening >= _MOST_LISTENING
+            waits[place] = replace(wait, timeout=0 if looks_once else wait.timeout, poll=poll)
+        listening = sum(path[0] == "/" for wait in waits if not wait.poll for path in wait.paths)
+        self._listening += listening
+        try:
+            sources = self._supplies.sources.through(connections)
+
+            async def jot(note: str, memo: str) -> None:
+                await self._board.write(turns.jot, turn, note, memo)
+
+            return Got(await FileWait(waits, sources, turn.task.memo, jot).run())
+        except TimedOut as error:
+            return Skip(unquote(str(error))) if is_gate else Outcome("failed", unquote(str(error)))
+        except (Unavailable, OSError) as error:
+            is_lasting = not isinstance(error, Unavailable) or error.needs_a_person
+            return Outcome("failed" if is_lasting else "outage", unquote(cause(error)))
+        except FilebellError as error:
+            return Outcome("failed", unquote(str(error)))
+        finally:
+            self._listening -= listening
+
+
+def _delivery(turn: Turn, values: Values, parameters: dict[str, str]) -> Delivery:
+    run, is_alert = turn.run, turn.step.stage != "task"
+    if values.event:
+        delivery = msgspec.structs.replace(values.event)
+    else:
+        digest = starting.id_from(run.id, turn.job.task)
+        kind = run.state if is_alert else "task"
+        delivery = bare_delivery(int(digest[:14], 16), run.id[:6], run.workflow or "", kind, {})
+    delivery.attempt = turn.task.attempt + (0 if run.workflow else delivery.attempt - 1)
+    if run.workflow:
+        details = delivery.details or Details()
+        facts = details.facts | ({"error": story(run)} if is_alert else {})
+        delivery.details = msgspec.structs.replace(details, facts=facts, parameters=parameters)
+    return delivery
+
+
+async def _has_changed(turn: Turn, source: Source, event: Delivery) -> bool:
+    """The watch's last look at the file is old if no worker was up."""
+    if time.time() - turn.run.started < _FRESH or event.replayed or event.relpath.endswith("/"):
+        return False
+    try:
+        [look] = await source.stat([event.place])
+    except (Unavailable, OSError):
+        return False
+    return isinstance(look, Entry) and (look.size, look.modified) != (event.size, event.modified)
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)

@@ -1,0 +1,167 @@
+"""DBOS: it gives each job to one node of its place, and to another if that one is lost.
+
+It has its own threads and event loop, so nothing that it does holds up the service's.
+"""
+
+import asyncio
+import json
+import logging
+import os
+import sqlite3
+from collections.abc import Callable, Collection, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from contextvars import Context
+from typing import Any, TypeVar
+
+from dbos import DBOS, DBOSConfig, Serializer, SetWorkflowID
+from dbos._error import DBOSException
+from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy.exc import SQLAlchemyError
+
+from filebell.engine.node import Node
+from filebell.errors import FilebellError
+from filebell.ledger.run_tasks import Job
+from filebell.ledger.store import private
+from filebell.workflows import places
+
+T = TypeVar("T")
+
+SLOTS = 32  # Actions at once on one node, in each of its queues.
+_JOB = "job"
+_THREADS = 4
+_DELETED_AT_ONCE = 500
+
+
+class _Json(Serializer):
+    def serialize(self, data: Any) -> str:
+        return json.dumps(data, default=repr)
+
+    def deserialize(self, serialized_data: str) -> Any:
+        return json.loads(serialized_data)
+
+    def name(self) -> str:
+        return "json"
+
+
+class Queues:
+    def __init__(self, node: Node, work: Callable[[Job], Coroutine[Any, Any, None]]) -> None:
+        self.places = places.served_by(node.workers, node.pool)
+        self._node, self._work, self._loop = node, work, asyncio.get_running_loop()
+        self._threads = ThreadPoolExecutor(2, "queues")
+        self._is_up = False
+
+    async def _call(self, call: Callable[[], T]) -> T:
+        try:
+            return await self._loop.run_in_executor(self._threads, call)
+        except (DBOSException, SQLAlchemyError, sqlite3.Error) as error:
+            words = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise FilebellError(f"the queues of workflows cannot be used: {words}") from None
+
+    async def open(self) -> None:
+        await self._call(self._launch)
+        self._is_up = True
+
+    def _launch(self) -> None:
+        config = DBOSConfig(
+            name="filebell",
+            application_version="1",  # Or an upgrade would strand what is in the queues.
+            executor_id=self._node.id,
+            serializer=_Json(),
+            enable_otlp=False,
+            log_level="CRITICAL",  # We say ourselves when the database is away.
+            max_executor_threads=_THREADS,
+        )
+        if self._node.ledger.is_shared:
+            config["system_database_url"] = self._node.ledger.url.render_as_string(
+                hide_password=False
+            )
+            config["sys_db_pool_size"] = 8
+            config["use_listen_notify"] = False
+            config["sys_db_idle_transaction_timeout_sec"] = 5  # Frees a frozen node's locks.
+        else:
+            config["system_database_engine"] = engine = self._on_sqlite()
+            config["system_database_url"] = str(engine.url)
+        logging.getLogger("dbos").setLevel(logging.CRITICAL)
+        DBOS(config=config)
+
+        @DBOS.workflow(name=_JOB, max_recovery_attempts=None)
+        async def job(run: int, task: str, number: int, place: str) -> None:
+            work = self._work(Job(run, task, number, place))
+            # In an empty context, so that a user's own use of DBOS is not taken for a step of this.
+            handed = Context().run(asyncio.run_coroutine_threadsafe, work, self._loop)
+            await asyncio.wrap_future(handed)
+
+        self._job = job
+        DBOS.listen_queues(self.places)
+        DBOS.launch()
+        for place in self.places:
+            DBOS.register_queue(
+                place, worker_concurrency=SLOTS if places.has_slots(place) else None
+            )
+
+    def _on_sqlite(self) -> Engine:
+        path = self._node.home / "queues.db"
+        if not path.exists():
+            os.close(private(str(path), os.O_WRONLY | os.O_CREAT))
+        with closing(sqlite3.connect(path, timeout=30)) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
+        url = URL.create("sqlite", database=str(path))
+        engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": "IMMEDIATE"})
+
+        @event.listens_for(engine, "connect")
+        def configure(connection: sqlite3.Connection, _: object) -> None:
+            connection.execute("PRAGMA foreign_keys = ON")
+            # A job that a power cut takes from here is sent again from the ledger.
+            connection.execute("PRAGMA synchronous = NORMAL")
+
+        return engine
+
+    async def send(self, jobs: Sequence[Job]) -> None:
+        """Sending a job twice queues it once."""
+
+        def send() -> None:
+            for job in jobs:
+                with SetWorkflowID(id_of(job)):
+                    DBOS.enqueue_workflow(job.place, self._job, *job)
+
+        await self._call(send)
+        self.wake({job.place for job in jobs})
+
+    def wake(self, some: Collection[str]) -> None:
+        for place in self.places if self._is_up else ():
+            if place in some:
+                DBOS.wake_queue(place)
+
+    async def holders(self) -> dict[str, str | None]:
+        """By id, each unfinished job's node, or None while it is queued."""
+        found = await self._call(lambda: _list(status=["ENQUEUED", "PENDING"]))
+        return {
+            job.workflow_id: job.executor_id if job.status == "PENDING" else None for job in found
+        }
+
+    async def recover(self, node_ids: Collection[str]) -> None:
+        await self._call(lambda: DBOS.recover_workflows(list(node_ids)))
+        self.wake(self.places)
+
+    async def forget_finished(self) -> None:
+        def forget() -> int:
+            found = _list(status=["SUCCESS", "ERROR", "CANCELLED"], limit=_DELETED_AT_ONCE)
+            DBOS.delete_workflows([job.workflow_id for job in found])
+            return len(found)
+
+        while await self._call(forget) == _DELETED_AT_ONCE:
+            pass
+
+    async def close(self) -> None:
+        self._is_up = False
+        await asyncio.to_thread(DBOS.destroy, destroy_registry=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+def id_of(job: Job) -> str:
+    return f"{job.run}/{job.number}/{job.task}"
+
+
+def _list(**wanted: Any) -> list[Any]:
+    return DBOS.list_workflows(name=_JOB, load_input=False, load_output=False, **wanted)

@@ -1,0 +1,144 @@
+"""Workflows and workers, as `filebell serve` runs them."""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from weakref import WeakSet
+
+from filebell.actions.base import Action
+from filebell.actions.supplies import Supplies, Use
+from filebell.config.actions import ActionDefinition
+from filebell.config.catalogue import Catalogue
+from filebell.config.workflows import Workflow
+from filebell.engine.alarm import Alarm
+from filebell.engine.node import Node
+from filebell.errors import FilebellError
+from filebell.ledger import run_tasks
+from filebell.ledger.runs import FAILED, StoredRun
+from filebell.log import log
+from filebell.workflows import places, schedules, turns
+from filebell.workflows.board import Board
+from filebell.workflows.course import story
+from filebell.workflows.crew import Crew
+from filebell.workflows.handoff import HandOff
+from filebell.workflows.performer import Performer
+from filebell.workflows.plans import Plan, Shelf
+from filebell.workflows.queues import Queues
+from filebell.workflows.upkeep import Upkeep
+
+_GRACE = 30.0
+_SENT_AT_ONCE = 50
+_AFTER_AN_ERROR = 1.0
+# DBOS frees a slot a moment after the ledger has said that its task has ended.
+_WAKE_FOR = 0.5
+
+
+class Runtime:
+    def __init__(self, node: Node, supplies: Supplies) -> None:
+        self._node = node
+        self._board = Board(node, places.served_by(node.workers, node.pool))
+        self._performer = Performer(self._board, supplies)
+        self._crew = Crew(node.id, self._board, self._performer.perform)
+        self._queues = Queues(node, self._crew.work)
+        self._shelf = Shelf(Catalogue())
+        self._hand_offs: WeakSet[HandOff] = WeakSet()
+        self._watching: asyncio.Task[None] | None = None
+        self._chores: list[asyncio.Task[None]] = []
+        self._unsent, self._stopping = Alarm(), False
+        self._next_ring = self._next_start = math.inf
+        self._queued: list[str] = []
+        self._wake_until = -math.inf
+        self._said: deque[tuple[str, float | None]] = deque(maxlen=1000)
+
+    async def apply(self, catalogue: Catalogue) -> None:
+        self._shelf = Shelf(catalogue)
+        self._performer.apply(self._shelf)
+        unknown = {name for section, name in catalogue.broken if section == "workflows"}
+        await self._board.write(schedules.keep_up, self._scheduled(), unknown, time.time())
+        for hand_off in self._hand_offs:  # Its workflow may have been enabled.
+            hand_off.gate.hurry()
+        if not self._watching:
+            await self._queues.open()
+            upkeep = Upkeep(self._node, self._board, self._queues)
+            self._watching = asyncio.create_task(_repeat(self._watch))
+            self._chores = [asyncio.create_task(_repeat(c)) for c in (self._send, upkeep.turn)]
+
+    def action(self, definition: ActionDefinition, use: Use) -> Action:
+        def plan() -> Plan | str:
+            return self._shelf.action(definition, use.timezone)
+
+        self._hand_offs.add(hand_off := HandOff(definition, self._board, self._node.pool, plan))
+        return hand_off
+
+    async def stop(self) -> None:
+        self._stopping = True
+        self._crew.stop_waits()
+        for chore in self._chores:
+            chore.cancel()
+        await asyncio.gather(self._queues.close(), self._crew.finish(_GRACE))
+        if self._watching:
+            self._watching.cancel()
+            await asyncio.wait([self._watching, *self._chores])
+
+    def _scheduled(self) -> dict[str, Workflow]:
+        return {
+            name: w
+            for name, w in self._shelf.catalogue.workflows.items()
+            if w.schedule and w.enabled
+        }
+
+    async def _watch(self) -> None:
+        if news := await self._board.look():
+            self._crew.drop(news.lost)
+            self._next_ring, self._next_start = news.next_ring, news.next_start
+            self._queued, self._wake_until = news.queued, time.monotonic() + _WAKE_FOR
+            self._say(news.troubled)
+            if news.has_unsent:
+                self._unsent.ring()
+        if time.monotonic() < self._wake_until:
+            self._queues.wake(self._queued)
+        if not self._stopping:
+            await self._ring()
+        await self._board.rest(min(self._next_ring, self._next_start))
+
+    def _say(self, troubled: list[StoredRun]) -> None:
+        """The transaction that ended the run has put this in the central log."""
+        for run in troubled:
+            if (run.id, run.finished) not in self._said:  # Its alerts change it again.
+                self._said.append((run.id, run.finished))
+                say = log.error if run.state == FAILED else log.warning
+                say("%s", story(run), extra={"is_stored": True})
+
+    async def _ring(self) -> None:
+        if self._next_ring <= (now := time.time()):
+            self._next_ring = math.inf
+            await self._board.write(turns.ring)
+        if self._next_start <= now:
+            self._next_start = math.inf
+            scheduled = {
+                name: (w, self._shelf.plan_of(name)) for name, w in self._scheduled().items()
+            }
+            await self._board.write(schedules.start_due, scheduled, now)
+
+    async def _send(self) -> None:
+        if jobs := await self._board.read(run_tasks.unsent, _SENT_AT_ONCE):
+            await self._queues.send(jobs)
+            await self._board.write(turns.mark_sent, jobs)
+        else:
+            await self._unsent.wait()
+
+
+async def _repeat(turn: Callable[[], Awaitable[None]]) -> None:
+    """All that it works from is in the ledger, so a turn that fails loses nothing."""
+    said = ""
+    while True:
+        try:
+            await turn()
+            said = ""
+        except Exception as error:
+            if str(error) != said:
+                log.error("%s", error, exc_info=not isinstance(error, FilebellError))
+            said = str(error)
+            await asyncio.sleep(_AFTER_AN_ERROR)

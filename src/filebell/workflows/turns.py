@@ -1,0 +1,144 @@
+"""A node's turn at a task, from its claim to how it ended. Each function is one transaction."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from filebell.actions.base import Outcome
+from filebell.ledger import run_tasks, runs
+from filebell.ledger.query import Transaction
+from filebell.ledger.run_tasks import Job, StoredTask
+from filebell.ledger.runs import FAILED, RUNNING, SKIPPED, SUCCEEDED, WAITING, StoredRun
+from filebell.text import inert
+from filebell.workflows.course import Course
+from filebell.workflows.graph import Graph, Step
+
+_LONGEST_BACKOFF, _LONGEST_IN_AN_OUTAGE = 300.0, 60.0
+
+
+class TakenOver(Exception):
+    """The task has been cancelled, or given to another node."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    job: Job
+    run: StoredRun
+    graph: Graph
+    tasks: dict[str, StoredTask]  # As they were at the claim.
+
+    @property
+    def task(self) -> StoredTask:
+        return self.tasks[self.job.task]
+
+    @property
+    def step(self) -> Step:
+        return self.graph.steps[self.job.task]
+
+
+@dataclass(frozen=True)
+class Skip:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Got:
+    """A wait for files has succeeded."""
+
+    path: str
+
+
+Ending = Outcome | Skip | Got
+
+
+def claim(tx: Transaction, job: Job, node_id: str) -> Turn | None:
+    """None if the job is over. Any node that had it before can record nothing from now on."""
+    change = runs.begin_change(tx)
+    if not (course := _course_at(tx, change, job)):
+        return None
+    task, works = course.tasks[job.task], course.graph.steps[job.task].kind == "action"
+    task.state, task.node, task.unsent = RUNNING if works else WAITING, node_id, None
+    task.attempt, task.started = task.attempt + 1, task.started or course.now
+    course.save()
+    return Turn(job, course.run, course.graph, course.tasks)
+
+
+def _course_at(tx: Transaction, change: int, job: Job) -> Course | None:
+    run = runs.by_number(tx, job.run)
+    course = Course(tx, change, run) if run else None
+    return course if course and course.tasks[job.task].job == job.number else None
+
+
+def holds(tx: Transaction, turn: Turn) -> bool:
+    task = run_tasks.one(tx, turn.job.run, turn.job.task)
+    return bool(task and (task.job, task.attempt) == (turn.job.number, turn.task.attempt))
+
+
+def begin_change(tx: Transaction, turn: Turn) -> int:
+    change = runs.begin_change(tx)
+    if not holds(tx, turn):
+        raise TakenOver
+    return change
+
+
+def jot(tx: Transaction, turn: Turn, note: str, memo: str | None = None) -> None:
+    begin_change(tx, turn)
+    if task := run_tasks.one(tx, turn.job.run, turn.job.task):
+        task.note, task.memo = inert(note), memo
+        run_tasks.save(tx, [task])
+
+
+def end(tx: Transaction, turn: Turn, outcome: Ending) -> None:
+    course = _course_at(tx, begin_change(tx, turn), turn.job)
+    assert course
+    task = course.tasks[turn.job.task]
+    if isinstance(outcome, Got):
+        task.memo = json.dumps({"path": outcome.path})
+        course.end_task(task, SUCCEEDED)
+    elif isinstance(outcome, Skip):
+        course.end_task(task, SKIPPED, outcome.reason)
+        if not course.run.workflow:
+            course.end(SKIPPED, outcome.reason)
+    else:
+        task.output = outcome.output.encode(errors="replace").decode().replace("\0", "\ufffd")
+        _conclude(course, turn.step, task, outcome)
+    course.save()
+
+
+def _conclude(course: Course, step: Step, task: StoredTask, outcome: Outcome) -> None:
+    if outcome.result == "done":
+        course.end_task(task, SUCCEEDED)
+        return
+    if outcome.result == "failed":
+        task.failures += 1
+        if task.failures > step.retries:
+            course.end_task(task, FAILED, outcome.problem)
+            return
+        pause = min(_LONGEST_BACKOFF, 2.0 ** min(task.failures - 1, 20))
+    else:
+        pause = min(_LONGEST_IN_AN_OUTAGE, 2.0 ** min(task.attempt - 1, 20))
+    course.release(task, WAITING, outcome.problem or "an interruption")
+    task.due_at = course.now + max(pause, outcome.retry_after)
+
+
+def ring(tx: Transaction) -> None:
+    change = runs.begin_change(tx)
+    for number in sorted(run_tasks.runs_due(tx, time.time())):
+        if run := runs.by_number(tx, number):
+            course = Course(tx, change, run)
+            course.ring()
+            course.save()
+
+
+def mark_sent(tx: Transaction, jobs: Sequence[Job]) -> None:
+    runs.begin_change(tx)  # Which tells the other nodes to look in their queues.
+    run_tasks.mark_sent(tx, jobs)
+
+
+def send_again(tx: Transaction, jobs: Sequence[Job]) -> None:
+    change = runs.begin_change(tx)
+    for job in jobs:
+        if course := _course_at(tx, change, job):
+            course.send(course.tasks[job.task])
+            course.save()

@@ -1,0 +1,92 @@
+"""Fills a run's values into a wait for files, so that each of them stays text."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from filebell.config.address import is_url, parse_url
+from filebell.config.connections import Connection
+from filebell.config.logins import Logins
+from filebell.config.wait import Wait, read_wait
+from filebell.config.workflows import WaitFile
+from filebell.detect.wildcards import quote, unquote
+from filebell.errors import UsageError
+from filebell.workflows.placeholders import PLACEHOLDER, Values
+
+_AIMLESS = ("", ".", "..")
+
+
+def make_wait(
+    work: WaitFile, values: Values, connections: list[Connection], timezone: str | None, now: float
+) -> Wait:
+    paths = [_on_a_known_server(path, work, values, connections) for path in work.paths]
+    options = {key: _option(key, value, work, values) for key, value in work.options.items()}
+    return read_wait(paths, {"timezone": timezone} | options, Logins({}), now)
+
+
+def _fill(
+    template: str, values: Values, protect: Callable[[str], str], keep: tuple[str, ...] = ()
+) -> str:
+    def value_of(found: re.Match[str]) -> str:
+        value = None if found[1] in keep else values.get(found[1])
+        return found[0] if value is None else protect(value)
+
+    return PLACEHOLDER.sub(value_of, template)
+
+
+def _path(template: str, folder: str, values: Values, protect: Callable[[str], str]) -> str:
+    """No value may lead up a folder, nor leave a part empty and so mean some other folder."""
+    parts = []
+    for place, part in enumerate(re.split(r"/(?![^{}]*\})", template)):
+        parts.append(filled := _fill(part, values, protect))
+        is_last = filled and template.endswith(part)
+        pieces = filled.removeprefix("./" * (not place)).removesuffix("/").split("/")
+        if filled != part and (
+            filled in _AIMLESS or ".." in pieces or (is_last and pieces[-1] == ".")
+        ):
+            raise UsageError(f"{part} in {template} is {unquote(filled)!r}, which names no file")
+    path = "/".join(parts)
+    return path if is_url(path) or is_url(template) else os.path.join(folder, path)
+
+
+def _on_a_known_server(
+    template: str, work: WaitFile, values: Values, connections: list[Connection]
+) -> str:
+    # The `%` of a user's name in a URL is the URL's own.
+    def protect(value: str) -> str:
+        server = re.match(r"[^/]*//[^/]*", value)[0] if is_url(value) else ""  # type: ignore[index]
+        return server + quote(value[len(server) :])
+
+    path = _path(template, work.folder, values, protect)
+    if is_url(path) and not template.startswith("/".join(path.split("/")[:3])):
+        server = parse_url(path)[0].server
+        if server not in {connection.address.server for connection in connections}:
+            raise UsageError(f"{template} leads to {server}, which is none of its connections")
+    return path
+
+
+def _option(key: str, value: Any, work: WaitFile, values: Values) -> Any:
+    if isinstance(value, list | tuple):
+        return [_option(key, item, work, values) for item in value]
+    if not isinstance(value, str):
+        return value
+    match key:
+        case "match" | "ignore":
+            return _fill(value, values, quote)
+        case "regex":
+            return _fill(value, values, re.escape)
+        case "marker" | "checksum":
+            return _fill(value, values, _without_braces, keep=("name", "stem"))
+        case "move_to":
+            # On a server it counts from the folder that is looked in.
+            return _path(value, "" if work.connections else work.folder, values, _without_braces)
+    return values.fill(value)
+
+
+def _without_braces(value: str) -> str:
+    if "{" in value:
+        raise UsageError(
+            f"{value!r} has a brace, which a marker or a folder to move to cannot have"
+        )
+    return value

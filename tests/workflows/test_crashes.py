@@ -1,0 +1,148 @@
+"""Nodes that are killed, frozen or cut off in the middle of runs."""
+
+import os
+import signal
+
+import pytest
+
+from tests.support.runs import Run, held, note
+from tests.support.site import lines, tree, until
+
+STAGES = {
+    "actions": {"close": {"workflow": "close"}},
+    "watches": {"in": {"paths": "inbox", "match": "*.csv", "settle": 0, "actions": ["close"], "after": {"move": "done"}}},
+    "workflows": {
+        "close": {
+            "events": ["early", "late"],
+            "precondition": {"path": "inbox/gate", "timeout": "1h", "settle": 0},
+            "tasks": {
+                "first": note("first"),
+                "announce": {"raise": "early", "needs": ["first"]},
+                "load": held("load") | {"needs": ["announce"]},
+                "flag": {"wait_file": {"path": "inbox/flag", "delete": True, "settle": 0}, "needs": ["load"]},
+                "lock": {"wait_file": {"path": "inbox/gate", "deleted": True, "interval": "50ms"}, "needs": ["load"]},
+                "outside": {"wait_event": "late", "timeout": "1h", "needs": ["load"]},
+                "inside": {"wait_event": "early", "needs": ["flag", "lock", "outside"]},
+                "last": note("last $FILEBELL_FLAG_PATH") | {"needs": ["inside"]},
+            },
+        }
+    },
+}  # fmt: skip
+
+
+def test_a_kill_at_every_stage_of_a_run(any_store, site):
+    def crash(meanwhile=lambda: None):
+        run.served.kill()
+        meanwhile()
+        run.served = site.serve(STAGES)
+
+    site.drop("a.csv")
+    [run] = Run.all(site.serve(STAGES), 1)
+    run.task("(precondition)", "waiting")
+    crash(lambda: site.drop("gate"))
+
+    until(lambda: "load 1" in lines("trace"))
+    crash()
+    run.task("load", "running", "a command that outlived its node")
+    (site.root / "load.go").touch()
+
+    deadline = run.task("outside", "waiting")["until"]
+    run.task("lock", "waiting", "gate is still there")
+    crash(lambda: os.unlink("inbox/gate"))
+    run.task("lock", "succeeded")
+    assert run.task("outside", "waiting")["until"] == deadline
+    assert "a.csv" in tree(site.inbox)
+
+    crash(lambda: (site.run("raise", "late"), site.drop("flag")))
+    run.ends()
+    crash()
+    until(lambda: list(tree(site.done)) == ["a.csv"])
+    assert lines("trace") == [
+        "first",
+        "load 1",
+        "load ended",
+        "load 2",
+        "load ended",
+        f"last {site.inbox}/flag",
+    ]
+    assert tree(site.inbox) == {}
+    assert len(Run.all(run.served, 1)) == 1
+
+
+def test_kills_in_a_stream_of_runs_lose_none_and_repeat_no_finished_task(site):
+    config = {
+        "actions": {"close": {"workflow": "close"}},
+        "watches": {"in": {"paths": "inbox", "settle": 0, "actions": ["close"], "after": "delete"}},
+        "workflows": {
+            "close": {"tasks": {"a": note("$FILEBELL_NAME a"), "b": note("$FILEBELL_NAME b") | {"needs": ["a"]}}}
+        },
+    }  # fmt: skip
+    names = [site.drop(f"{number}.csv").name for number in range(100)]
+    for progress in (1, 60, 140):
+        served = site.serve(config)
+        until(lambda progress=progress: len(lines("trace")) >= progress)
+        served.kill()
+        if progress == 60:  # As a power cut or a move to another database would.
+            for path in (site.root / "home").glob("queues.db*"):
+                path.unlink()
+    served = site.serve(config)
+    until(lambda: not tree(site.inbox))
+    runs = served.api.get("/runs", params={"limit": 1000}).json()["items"]
+    assert sorted((os.path.basename(r["path"]), r["state"]) for r in runs) == sorted(
+        (n, "succeeded") for n in names
+    )
+    for name in names:
+        tasks = [line[-1] for line in lines("trace") if line.startswith(name + " ")]
+        assert set(tasks) == {"a", "b"}
+        assert tasks == sorted(tasks)
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_another_machine_takes_over(shared_store, site, how):
+    tasks = {
+        "first": note("first"),
+        "load": {"shell": 'echo "load $NODE" >> trace; until [ -e $NODE.go ]; do sleep 0.05; done; test $NODE = b', "needs": ["first"]},
+        "flag": {"wait_file": {"path": "inbox/flag", "delete": True, "settle": 0}},
+        "last": note("last") | {"needs": ["load", "flag"]},
+    }  # fmt: skip
+    config = {"workflows": {"close": {"tasks": tasks}}}
+    a = site.serve(config, env={"NODE": "a"})
+    run = Run.start(a, "close")
+    until(lambda: "load a" in lines("trace"))
+    run.task("flag", "waiting")
+    (site.root / "other").mkdir()
+    for key in (site.root / "home").glob("*key*"):
+        os.link(key, site.root / "other" / key.name)
+    run.served = site.serve(None, env={"NODE": "b", "FILEBELL_HOME": str(site.root / "other")})
+
+    a.process.send_signal(how)
+    (site.root / "a.go").touch()
+    until(lambda: "load b" in lines("trace"))
+    if how == signal.SIGSTOP:  # It wakes with a failure to record, and is not listened to.
+        a.process.send_signal(signal.SIGCONT)
+        assert Run(a, run.id).now()["state"] == "running"
+    site.drop("flag")
+    run.task("flag", "succeeded")
+    (site.root / "b.go").touch()
+    assert run.ends()["tasks"]["load"]["attempt"] == 2
+    assert lines("trace") == ["first", "load a", "load b", "last"]
+    if how == signal.SIGSTOP:
+        assert a.stop() == 0
+
+
+def test_a_restart_of_postgresql_repeats_nothing(shared_store, postgres, site):
+    tasks = {"load": held("load"), "last": note("last") | {"needs": ["load"]}}
+    served = site.serve({"workflows": {"close": {"tasks": tasks}}})
+    run = Run.start(served, "close")
+    until(lambda: lines("trace"))
+    postgres.stop()
+    try:
+        (site.root / "load.go").touch()
+        served.says("nothing is lost")
+    finally:
+        postgres.start()
+    until(lambda: "last" in lines("trace"))
+    until(lambda: served.api.get("/runs").is_success)
+    run.ends()
+    assert lines("trace") == ["load 1", "load ended", "last"]
+    assert served.stop() == 0
