@@ -20,19 +20,25 @@ ROWS = {
     "wait": waits.waits,
     "webhook": webhook.webhook,
     **{name: remote.protocol(name) for name in remote.SERVERS},
-    "listings": remote.listings,
+}
+# Parts of the rows above, so they run only when they are named.
+PARTS = {
+    "listings": remote.listings(*remote.SERVERS),
+    **{f"{name}-20ms": remote.listings(name) for name in remote.SERVERS},
 }
 
 parser = argparse.ArgumentParser(prog="python -m bench")
-parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}")
+parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS | PARTS)}")
 parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of these")
 parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of files")
 parser.add_argument("--idle-seconds", type=float, default=60)
 options = parser.parse_args()
-if unknown := set(options.rows) - set(ROWS):
+if unknown := set(options.rows) - set(ROWS | PARTS):
     parser.error(f"unknown row {unknown.pop()}")
 
 print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {platform.platform()}")
 for row in options.rows or ROWS:
     with tempfile.TemporaryDirectory(prefix="filebell-bench-") as folder:
-        ROWS[row](Bench(Path(folder), options.rounds, options.scale, options.idle_seconds))
+        (ROWS | PARTS)[row](
+            Bench(Path(folder), options.rounds, options.scale, options.idle_seconds)
+        )

@@ -1,12 +1,14 @@
 """Listing and archiving on real servers, beside rclone."""
 
 import json
+import os
 import sys
 import time
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 
-from bench.harness import FILEBELL, PROGRAMS, Lossy, compare, show, timed
+from bench.harness import FILEBELL, PROGRAMS, Lossy, compare, show, timed, write_all
 from tests.support.proxy import Proxy
 from tests.support.servers.base import program
 from tests.support.servers.ftp import Vsftpd
@@ -18,7 +20,8 @@ SERVERS = {
     "smb": "smb.Samba",
     "s3": "s3.Minio",
 }
-ROUND_TRIPS = {"on loopback": 0, "at 20 ms": 0.02}
+_FAR = "at 20 ms"
+ROUND_TRIPS = {"on loopback": 0, _FAR: 0.02}
 LISTING, RESTART = "filebell's first poll", "filebell watch --once"
 RCLONE, WITHOUT_TIMES = "rclone lsf", "rclone lsf, without times"
 # Without MLSD, rclone spends a round trip on each file's time, so it is given a smaller folder.
@@ -37,11 +40,15 @@ def protocol(name):
     return row
 
 
-def listings(bench):
+def listings(*names):
     """Only the figures that have a target."""
-    for name in SERVERS:
-        with _server(name) as server:
-            _listings(bench, name, server, {"at 20 ms": ROUND_TRIPS["at 20 ms"]}, restarts=False)
+
+    def row(bench):
+        for name in names:
+            with _server(name) as server:
+                _listings(bench, name, server, {_FAR: ROUND_TRIPS[_FAR]}, restarts=False)
+
+    return row
 
 
 def _server(name):
@@ -82,9 +89,14 @@ def _filled(server, names):
     folder = server.folder()
     if hasattr(folder, "put_many"):
         folder.put_many(names)
-    else:
-        for name in names:
-            folder.put(name, mtime=time.time() - 200_000)
+        return folder
+    for parent in sorted({parent for name in names for parent in Path(name).parents}):
+        (folder.path / parent).mkdir(exist_ok=True)
+        (folder.path / parent).chmod(0o777)
+    write_all(folder.path, names)
+    for name in names:
+        os.chmod(path := f"{folder.path}/{name}", 0o666)
+        os.utime(path, (time.time() - 200_000,) * 2)
     return folder
 
 

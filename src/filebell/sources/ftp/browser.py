@@ -14,14 +14,14 @@ from filebell.sources.ftp import decoding, replies
 from filebell.sources.ftp.channel import Channel
 from filebell.sources.ftp.decoding import Contents
 from filebell.sources.ftp.login import Abilities
+from filebell.sources.ftp.looks import doubt, from_mlst, from_size_and_mdtm
+from filebell.sources.ftp.lots import Wants, add_times, glance
 from filebell.sources.ftp.shifts import Shifts
 from filebell.sources.ftp.stamps import Stamps
 from filebell.text import inert
 
 _NO_FOLDER = (FileNotFoundError, NotADirectoryError)
-_MOST_BY_MLST = 200
 
-Wants = Callable[[str], bool]
 Found = dict[str, Contents | OSError]
 
 
@@ -83,7 +83,7 @@ class Browser:
     def list_folders(self, folders: Mapping[str, Wants]) -> Found:
         """Where STAT lists, in one round trip, and one more for the times."""
         results: Found = {}
-        glanced = self._glance(folders) if self._can.stat else {}
+        glanced = glance(self._channel, self._can, folders) if self._can.stat else {}
         for folder, wants in folders.items():
             with _noting(results, folder):  # A listing of its own can say what is wrong.
                 results[folder] = glanced.get(folder) or self._contents(folder, wants)
@@ -94,67 +94,11 @@ class Browser:
             for folder, found in listed.items():
                 found.files = self._shifts.entries(folder, found.rows, time.monotonic())
             return results
-        for folder, failed in self._add_times(listed, folders).items():
+        for folder, failed in add_times(self._channel, self.stamps, listed, folders).items():
             with _noting(results, folder):  # Most have simply gone since the listing.
                 still = self._contents(folder, folders[folder]).rows
                 listed[folder].unreadable |= {n: why for n, why in failed.items() if n in still}
         return results
-
-    def _glance(self, folders: Mapping[str, Wants]) -> dict[str, Contents]:
-        """Those of the folders that STAT shows beyond doubt."""
-        mlsd, now = self._can.mlsd, time.time()
-        if mlsd and len(folders) == 1:
-            return {}
-        named = list(filter(replies.can_carry, folders))
-        glanced = {
-            folder: decoding.decode_list(data, now)
-            for folder, data in zip(named, self._channel.glance(named, self._can.stat), strict=True)
-            if data is not None and (mlsd or decoding.was_opened(data))
-        }
-        return self._add_facts(glanced, folders) if mlsd else glanced
-
-    def _add_facts(
-        self, glanced: dict[str, Contents], wants: Mapping[str, Wants]
-    ) -> dict[str, Contents]:
-        """Makes files of the rows with MLST. Leaves out folders that MLSD lists better."""
-        plain = {
-            folder: found
-            for folder, found in glanced.items()
-            if len(found.rows) <= _MOST_BY_MLST
-            if not (found.others or found.garbled or found.unreadable)
-        }
-        due = [(f, name) for f in plain for name in filter(wants[f], plain[f].rows)]
-        answers = self._channel.ask(*(f"MLST {posixpath.join(*place)}" for place in due))
-        for (folder, name), answer in zip(due, answers, strict=True):
-            if isinstance(look := _from_mlst(name, answer), Entry):
-                glanced[folder].files.append(look)
-            else:
-                plain.pop(folder, None)
-        return plain
-
-    def _add_times(
-        self, listed: dict[str, Contents], wants: Mapping[str, Wants]
-    ) -> dict[str, dict[str, str]]:
-        """Makes files of the rows. Returns why a time is unknown, by folder and name."""
-        now, commands = time.monotonic(), list[str]()
-        recalled = {f: self.stamps.recall(f, listed[f].rows, wants[f], now) for f in listed}
-        for folder, (_, due) in recalled.items():
-            # To vsftpd, a bare name that begins with digits and a space is a time to set.
-            commands += [f"CWD {folder}", *(f"MDTM ./{name}" for name in due)] if due else []
-        answers, failed = iter(self._channel.ask(*commands)), defaultdict[str, dict[str, str]](dict)
-        for folder, (times, due) in recalled.items():
-            rows, fresh, entered = listed[folder].rows, {}, next(answers) if due else ""
-            for name, reply in zip(due, answers, strict=False):
-                answer = reply if entered[0] == "2" else entered
-                if (modified := _time_in(answer)) is None:
-                    failed[folder][name] = f"its time is unknown: {replies.quoted(answer)}"
-                else:
-                    fresh[name] = modified
-            if fresh:
-                self.stamps.store(folder, rows, fresh, now, time.time())
-            times |= fresh
-            listed[folder].files = [decoding.entry(n, rows[n].size, at) for n, at in times.items()]
-        return failed
 
     def stat(self, paths: Sequence[str]) -> list[Look]:
         by_folder: dict[str, list[str]] = defaultdict(list)
@@ -181,9 +125,9 @@ class Browser:
         # A locked folder hides its files behind the same 550 as a missing file.
         entered, *answers = self._channel.ask(f"CWD {folder}", *commands)
         if self._can.mlsd:
-            looks = list(map(_from_mlst, paths, answers))
+            looks = list(map(from_mlst, paths, answers))
         else:
-            looks = list(map(_from_size_and_mdtm, paths, answers, answers[len(paths) :]))
+            looks = list(map(from_size_and_mdtm, paths, answers, answers[len(paths) :]))
         if entered[0] != "2" and None in looks:
             raise self._why_closed(folder, entered)
         for path, look in zip(paths, looks, strict=True):
@@ -207,7 +151,7 @@ class Browser:
             answers = self._channel.ask(*(f"{verb} {path}" for verb in verbs))
             if any(answer[0] == "2" for answer in answers):
                 return True
-            if not any(map(_doubt, answers)):
+            if not any(map(doubt, answers)):
                 return False
         folder, name = posixpath.split(path)
         try:
@@ -229,41 +173,3 @@ def _noting(results: Found, folder: str) -> Iterator[None]:
         raise
     except OSError as error:
         results[folder] = error
-
-
-def _doubt(refusal: str) -> OSError | None:
-    """None if the reply means that there is no such file."""
-    if (refusal[:3] == "550" and not replies.is_denied(refusal)) or replies.is_missing(refusal):
-        return None
-    return replies.failure(refusal)
-
-
-def _time_in(reply: str) -> int | None:
-    try:
-        return decoding.exact_time(reply[4:].strip()) if reply[:3] == "213" else None
-    except ValueError:
-        return None
-
-
-def _unreadable(reply: str) -> OSError:
-    return OSError(errno.EIO, f"its size or time is unknown: {replies.quoted(reply)}")
-
-
-def _from_mlst(path: str, reply: str) -> Look:
-    if reply[0] != "2":
-        return _doubt(reply)
-    try:
-        kind, size, modified = decoding.read_facts(reply.split("\n")[1].split()[0])
-    except (ValueError, LookupError):
-        return _unreadable(reply)
-    return decoding.entry(path, size, modified) if kind == "file" else None
-
-
-def _from_size_and_mdtm(path: str, size: str, mdtm: str) -> Look:
-    for reply in (size, mdtm):
-        if reply[0] != "2":
-            return _doubt(reply)
-    if not size[4:].strip().isdecimal():
-        return _unreadable(size)
-    modified = _time_in(mdtm)
-    return _unreadable(mdtm) if modified is None else decoding.entry(path, int(size[4:]), modified)

@@ -11,9 +11,10 @@ from filebell.config.connections import Connection
 from filebell.model import Entry
 from filebell.sources.base import Changed, Look
 from filebell.sources.ftp import login, replies, shifts
-from filebell.sources.ftp.browser import Browser, Wants
+from filebell.sources.ftp.browser import Browser
 from filebell.sources.ftp.channel import Channel
 from filebell.sources.ftp.decoding import SECOND, Contents
+from filebell.sources.ftp.lots import Wants
 from filebell.sources.remote.session import Give, Take, ThreadedSession, Wanted
 from filebell.sources.threads import blocking
 

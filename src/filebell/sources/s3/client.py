@@ -7,7 +7,7 @@ from typing import Any
 
 import botocore.session
 from botocore.config import Config
-from botocore.loaders import create_loader
+from botocore.loaders import Loader
 
 from filebell.config.connections import Connection
 from filebell.errors import UsageError
@@ -19,7 +19,16 @@ AMAZON = "Amazon S3"
 
 _ENDPOINT = re.compile(r"https?://[^@/\s]+(/\S*)?")
 _SMALL_BODY = 64 << 10
-_MODELS = create_loader()  # Reading them is most of the cost of a client.
+
+
+class _Models(Loader):  # type: ignore[misc]
+    def list_available_services(self, type_name: str) -> list[str]:
+        """botocore's own looks into 400 folders, twice, only to check the name `s3`."""
+        folders = filter(os.path.isdir, self.search_paths)
+        return [name for folder in folders for name in os.listdir(folder)]
+
+
+_MODELS = _Models()  # Reading them is most of the cost of a client.
 
 
 def endpoint_of(connection: Connection) -> str:

@@ -12,6 +12,7 @@ from filebell.sources.remote.walking import PAGE, is_plain_name
 from filebell.sources.s3 import decoding
 from filebell.text import to_bytes
 
+_HEAD_START = 0.004
 _LAST_CHARACTER = "\U0010ffff"
 
 Fetch = Callable[[dict[str, Any]], Awaitable[bytes]]
@@ -62,6 +63,8 @@ class Walk:
                     jump = self._jump(end.files[-1].path) if jumps and end.files else None
                     place = {"StartAfter": jump} if jump else {"ContinuationToken": end.token}
                     ahead = asyncio.ensure_future(self._fetch(options | place))
+                    # Decoding would keep the GIL from the thread that sends this request.
+                    await asyncio.wait([ahead], timeout=_HEAD_START)
                 keys = await asyncio.to_thread(_files, body, self._prefix)
                 yield keys
                 if not end.token:
