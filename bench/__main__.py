@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import live, remote, service, standing, waits, webhook
+from bench import kafka, live, remote, service, standing, waits, webhook
 from bench.harness import Bench
 
 ROWS = {
@@ -18,6 +18,7 @@ ROWS = {
     "idle": standing.idle,
     "watches": service.idle_watches,
     "wait": waits.waits,
+    "kafka": kafka.kafka,
     "webhook": webhook.webhook,
     **{name: remote.protocol(name) for name in remote.SERVERS},
 }

@@ -23,6 +23,7 @@ C = TypeVar("C", bound=Client)
 class Use:
     """Where an action is used: in a watch, in a workflow's task, or in a test."""
 
+    watch: str | None = None
     timezone: str | None = None
     moves_files: bool = False  # Whether a file may be moved after the action has run.
     parameters: Collection[str] = ()  # More placeholders, whose values each delivery brings.

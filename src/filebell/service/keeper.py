@@ -27,7 +27,7 @@ _PAUSES = (1, 2, 5, 10, 30)
 
 def use_in(served: ServedWatch) -> Use:
     moves_files = bool(served.watch.after or served.watch.after_failure)
-    return Use(timezone=served.watch.timezone, moves_files=moves_files)
+    return Use(watch=served.name, timezone=served.watch.timezone, moves_files=moves_files)
 
 
 class Keeper:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from fastapi import FastAPI
 
 from filebell import __version__
-from filebell.web import access, monitoring, replies
+from filebell.web import access, downloads, monitoring, replies
 from filebell.web.api import accounts, controls, definitions, description, events, runs, site
 from filebell.web.desk import Desk
 from filebell.web.doorway import Doorway
@@ -16,6 +16,8 @@ _ROUTERS = [
     definitions.router,
     controls.router,
     events.router,
+    downloads.api,
+    downloads.router,
     runs.router,
     site.router,
     accounts.router,

@@ -171,7 +171,7 @@ class Broker(Server):
             while left:
                 message = consumer.poll(30)
                 if not message.error():
-                    headers = {name: value.decode() for name, value in message.headers()}
+                    headers = {name: value.decode() for name, value in message.headers() or ()}
                     value = message.value()
                     messages.append(
                         Message(json.loads(value), headers, message.key().decode(), len(value))

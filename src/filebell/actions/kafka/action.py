@@ -20,6 +20,7 @@ from filebell.actions.supplies import Supplies, Use
 from filebell.config.actions import ActionDefinition, Kafka
 from filebell.config.address import is_this_machine
 from filebell.errors import UsageError
+from filebell.log import log
 from filebell.model import Delivery
 
 BATCH = 4096
@@ -59,14 +60,39 @@ class Publish(Action):
         self.gate = supplies.gate(definition)
         self._definition, self._settings = definition, settings
         self._supplies, self._moves_files = supplies, use.moves_files
+        self._watch = use.watch
+        self._preparing: asyncio.Task[None] | None = None
         self._deadlines: set[asyncio.Timeout] = set()
         self._stopping = False
 
     async def open(self, site: Site) -> None:
         await super().open(site)
-        if not (self._settings.presign and self._moves_files):
-            return
-        for source in site.sources.values():
+        if self._settings.presign and self._moves_files:
+            await self._refuse_plain_buckets()
+        if self._watch:
+            self._preparing = asyncio.create_task(self._prepare(self._topic(self._watch)))
+
+    def close(self) -> None:
+        if self._preparing:
+            self._preparing.cancel()
+
+    def _cluster(self) -> Cluster:
+        return self._supplies.client(self._definition, lambda: Cluster(self._settings))
+
+    def _topic(self, watch: str) -> str:
+        return self._settings.topic or topic_of(watch)
+
+    async def _prepare(self, topic: str) -> None:
+        """So that readers can subscribe before the first file, which tries again if need be."""
+        cluster = self._cluster()
+        try:
+            await cluster.producer(await cluster.prepare(topic))
+        except Trouble as trouble:
+            cluster.recover_from(trouble.outcome)
+            log.warning("%s is not ready: it met with %s", self.key, trouble.outcome.problem)
+
+    async def _refuse_plain_buckets(self) -> None:
+        for source in self.site.sources.values():
             if (presigner := source.presigner()) and await presigner.lacks_versions():
                 raise UsageError(
                     f"action '{self.key}' has `presign`, but moving a file in {source.prefix}"
@@ -94,8 +120,7 @@ class Publish(Action):
         return Outcome("outage", f"no answer from Kafka in {waited}{why}")
 
     async def run(self, deliveries: Sequence[Delivery], report: Report) -> None:
-        cluster = self._supplies.client(self._definition, lambda: Cluster(self._settings))
-        left = dict.fromkeys(deliveries)
+        cluster, left = self._cluster(), dict.fromkeys(deliveries)
 
         def settle(some: Sequence[Delivery], outcome: Outcome) -> None:
             report(some, outcome)
@@ -119,9 +144,7 @@ class Publish(Action):
             outcome = INTERRUPTED if self._stopping else self._silence(cluster)
         finally:
             self._deadlines.discard(deadline)
-        # A topic's refusal is no reason to cut off the watches of other topics.
-        if outcome.result == "outage" or cluster.is_locked_out:
-            cluster.disconnect()
+        cluster.recover_from(outcome)
         report(list(left), outcome)
 
     async def _publish(
@@ -132,7 +155,7 @@ class Publish(Action):
         progress: Callable[[], None],
     ) -> None:
         """Leaves unsettled those that may yet fit, in smaller messages or batches."""
-        topic = self._settings.topic or topic_of(deliveries[0].origin.watch)
+        topic = self._topic(deliveries[0].origin.watch)
         limit = await cluster.prepare(topic)
         sending = Sending(await cluster.producer(limit), topic, limit, progress)
         try:

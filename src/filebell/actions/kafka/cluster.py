@@ -9,6 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicCollectio
 from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
+from filebell.actions.base import Outcome
 from filebell.actions.kafka.client import Client, Trouble, outage, refusal
 from filebell.config.actions import Kafka
 
@@ -115,9 +116,10 @@ class Cluster:
     def complaint(self) -> str:
         return next((c.complaint for c in self._clients.values() if c.complaint), "")
 
-    @property
-    def is_locked_out(self) -> bool:
-        return any(client.is_locked_out for client in self._clients.values())
+    def recover_from(self, outcome: Outcome) -> None:
+        """A topic's refusal is no reason to cut off the watches of other topics."""
+        if outcome.result == "outage" or any(c.is_locked_out for c in self._clients.values()):
+            self.disconnect()
 
     def disconnect(self) -> None:
         """The next use reads the password again, and makes a topic that has been deleted."""
