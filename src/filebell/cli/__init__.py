@@ -37,11 +37,11 @@ _COMMANDS = (
     "disable",
     "export",
     "schema",
+    "copy-ledger",
     "completion",
 )
-# Where the name is one of Python's keywords.
-_MODULES = {"import": "import_definitions", "raise": "raise_"}
-
+# Where Python could not import a module of that name.
+_MODULES = {"import": "import_definitions", "raise": "raise_", "copy-ledger": "copy_ledger"}
 _WITHOUT_A_LEDGER = ("wait", "ctmfw", "completion", "import", "schema")
 
 # A URL given where a name or a path belongs would be quoted whole.

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import click
 
 from filebell.cli.shared import complete_watch, json_option, print_json, say, table
-from filebell.config.home import home
+from filebell.config.home import home, store
 from filebell.text import inert
 
 
@@ -27,7 +27,8 @@ def command(watches: tuple[str, ...], as_json: bool) -> None:
             found = ledger.read(statuses, home(), watches)
             waiting = ledger.read(stalled, home())
     if not found:
-        say(f"No watch has run with its state in {home()}. Start one with `filebell watch`.")
+        place = "that database" if store() else home()
+        say(f"No watch has run with its state in {place}. Start one with `filebell watch`.")
     elif as_json:
         print_json(map(asdict, found))
     else:

@@ -29,11 +29,13 @@ class Books:
     the ledger's threads, so there other tasks go on during the work.
     """
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, urgent: bool = False) -> None:
+        """Urgent work does not queue behind that of the watches."""
+        self.is_shared = ledger.is_shared
         self.patient = False  # Whether to wait for as long as the ledger cannot be written.
         self.problem: str | None = None
         self.on_problem: Callable[[str], None] = lambda problem: None
-        self._ledger = ledger
+        self._ledger, self._threads = ledger, ledger.urgent_thread if urgent else ledger.threads
         self._ownership: tuple[int, int] | None = None
 
     def own(self, watch_id: int, lease: int) -> None:
@@ -57,7 +59,7 @@ class Books:
         return await self._insist(lambda: self._ledger.write(as_owner))
 
     async def _insist(self, transact: Callable[[], T]) -> T:
-        threads, attempt, since = self._ledger.threads, transact, None
+        threads, attempt, since = self._threads, transact, None
         while True:
             try:
                 result = await _in_thread(threads, attempt) if threads else attempt()
@@ -68,17 +70,25 @@ class Books:
                 if isinstance(error, Unwritable) or now - since > _LONG_WAIT:
                     if not self.patient:
                         raise
-                    if self.problem != str(error):
-                        log.error("%s Nothing fires until then, and nothing is lost.", error)
-                        self.on_problem(str(error))
-                    self.problem = str(error)
+                    self._note(str(error))
                 await asyncio.sleep(_BUSY_PAUSE if isinstance(error, Busy) else _FULL_PAUSE)
             else:
                 if since is not None and self.problem:
-                    self.problem = None
-                    self.on_problem("")
-                    log.warning("the ledger can be written again")
+                    self._note(None)
                 return result
+
+    def _note(self, problem: str | None) -> None:
+        """The log has it once, however many watches are waiting."""
+        said = self._ledger.troubles
+        if problem and problem not in said:
+            log.error("%s Nothing fires until then, and nothing is lost.", problem)
+            said.add(problem)
+        elif said and not problem:
+            log.warning("the ledger can be written again")
+            said.clear()
+        if problem != self.problem:
+            self.problem = problem
+            self.on_problem(problem or "")
 
 
 async def _in_thread(threads: Executor, transact: Callable[[], T]) -> T:

@@ -23,6 +23,7 @@ from filebell.ledger.query import Transaction
 from filebell.ledger.store import Ledger
 
 _TICK = 0.5
+_LATE = 3 * presence.BEAT
 _PRUNE_EVERY = DAY / 24
 _LOG_KEPT, _MOST_LOG_LINES = 90 * DAY, 1_000_000
 
@@ -49,8 +50,7 @@ class Node:
         self.alarm = Alarm()
         self.is_open = False
         self.problem: str | None = None  # With the ledger.
-        # Since when its own beats have gone through. Until then, others may have been cut off too.
-        self.heard_since = -math.inf
+        self._heard_since, self._last_beat = -math.inf, math.inf
         self._lock = NodeLock(home, self.id)
 
     async def open(self, cleanup: ExitStack) -> None:
@@ -62,8 +62,17 @@ class Node:
         cleanup.callback(self._leave)
         self.is_open = True
 
-    def new_books(self) -> Books:
-        books = Books(self.ledger)
+    @property
+    def heard_since(self) -> float:
+        """Since when its own beats have gone through. Until then, others may have been cut off."""
+        now = self.clock.now()
+        return now if now - self._last_beat > _LATE else self._heard_since
+
+    def may_take_over(self) -> bool:
+        return self.clock.now() - self.heard_since > presence.LEASE
+
+    def new_books(self, urgent: bool = False) -> Books:
+        books = Books(self.ledger, urgent)
         books.on_problem = self._note
         return books
 
@@ -83,7 +92,7 @@ class Node:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            if await self.books.read(lambda tx: tx.is_shared):
+            if self.ledger.is_shared:
                 tasks.create_task(self._beat())
             tasks.create_task(self._prune())
             while True:
@@ -91,13 +100,12 @@ class Node:
                 await self.alarm.wait(_TICK)
 
     async def _beat(self) -> None:
-        last = self.clock.now()
+        books = self.new_books(urgent=True)
+        books.patient, self._last_beat = True, self.clock.now()
         while True:
             await asyncio.sleep(presence.BEAT)
-            await self.books.write(nodes.beat, self.stored)
-            if (now := self.clock.now()) - last > 2 * presence.BEAT:
-                self.heard_since = now
-            last = now
+            await books.write(nodes.beat, self.stored)
+            self._heard_since, self._last_beat = self.heard_since, self.clock.now()
 
     async def _tick(self) -> None:
         self._lock.beat()

@@ -13,6 +13,7 @@ from filebell.engine.recorder import Recorder
 from filebell.engine.root import Root
 from filebell.engine.shift import Shift
 from filebell.ledger import files
+from filebell.log import log
 from filebell.model import REMOVED, REPLACED, UNWITNESSED, WRITTEN_WHOLE, Entry
 from filebell.sources.base import Hints
 
@@ -22,6 +23,7 @@ BACKLOG = 4 * CHUNK
 # A look at a folder unit lists all of it, so one is not taken for each sign of change.
 _UNIT_PAUSE = 0.2
 _BUSY = Waiting("busy", detail="an earlier version of it is being handled")
+_TOO_LONG = Waiting("unreadable", detail=files.TOO_LONG)
 
 
 class Tracker:
@@ -120,7 +122,16 @@ class Tracker:
         if due := self._worth_a_look(due):
             await self.examiner.look(due)
             due = await self._compare_with_records(due)
-        return due, await self.examiner.examine(due), started
+        ready = await self.examiner.examine(due)
+        return due, self._recordable(ready) if self._shift.books.is_shared else ready, started
+
+    def _recordable(self, ready: list[Sighting]) -> list[Sighting]:
+        for file in ready:
+            if not files.fits(file.path):
+                file.waiting = _TOO_LONG
+                self._shift.troubles += self._shift.once
+                log.warning("%s cannot fire: %s", file.path, _TOO_LONG.detail)
+        return [file for file in ready if file.waiting is not _TOO_LONG]
 
     async def _admit(self, due: list[Sighting], ready: list[Sighting], probed_at: float) -> None:
         admitted = []

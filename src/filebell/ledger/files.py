@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import ARRAY, LargeBinary, any_, cast, delete, insert, select, update
 
 from filebell.ledger.query import Query, Row, Transaction, arg, args
 from filebell.ledger.tables import events, files
@@ -13,6 +13,8 @@ from filebell.text import to_bytes, to_name
 # No name holds more than 255 bytes in a row without a slash, so this sorts after every path.
 LAST_PATH = b"\xff" * 300
 PAGE = 8192
+LONGEST_SHARED_PATH = 2600  # Bytes. An entry of an index in PostgreSQL takes 2,704.
+TOO_LONG = f"its path is longer than {LONGEST_SHARED_PATH:,} bytes, too long for PostgreSQL"
 
 
 class Record(Struct, gc=False):
@@ -39,12 +41,14 @@ _VERSION = ("version", "fingerprint", "size", "modified")
 _in_root = files.c.root_id == arg("root")
 _this_file = _in_root & (files.c.path == arg("path"))
 _with_event = files.outerjoin(events, events.c.id == files.c.event_id)
+_record = *files.c[Record.__struct_fields__[:8]], *events.c[Record.__struct_fields__[8:]]
 
-_FIND = Query(
-    select(*files.c[Record.__struct_fields__[:8]], *events.c[Record.__struct_fields__[8:]])
+_FIND = Query(select(*_record).select_from(_with_event).where(_this_file), "root", "path")
+_FIND_ALL = Query(
+    select(files.c.path, *_record)
     .select_from(_with_event)
-    .where(_this_file),
-    *("root", "path"),
+    .where(_in_root, files.c.path == any_(cast(arg("paths"), ARRAY(LargeBinary)))),
+    *("root", "paths"),
 )
 _AT_ONCE = 32
 _PATHS = [f"path{place}" for place in range(_AT_ONCE)]
@@ -103,12 +107,20 @@ _FORGET_EVENT = Query(
 def find(tx: Transaction, root_id: int, paths: Iterable[str]) -> dict[str, Record]:
     names = {to_bytes(path): path for path in paths}
     keys = list(names)
+    if tx.is_shared:  # One round trip for all.
+        found = tx.rows(_FIND_ALL, root_id, keys) if keys else []
+        return {names[key]: Record(*record) for key, *record in found}
     # In a burst few of the paths have a record, so they are asked for many at a time.
     if len(keys) > _AT_ONCE // 4:
         keys += keys[-1:] * (-len(keys) % _AT_ONCE)
         lots = (map(bytearray, keys[at : at + _AT_ONCE]) for at in range(0, len(keys), _AT_ONCE))
         keys = [key for lot in lots for (key,) in tx.rows(_WHICH, root_id, *lot)]
     return {names[key]: Record(*row) for key in keys for row in tx.rows(_FIND, root_id, key)}
+
+
+def fits(path: str) -> bool:
+    """Whether PostgreSQL could record it."""
+    return len(to_bytes(path)) <= LONGEST_SHARED_PATH
 
 
 def between(tx: Transaction, root_id: int, after: bytes, last: bytes) -> list[Row]:
@@ -123,7 +135,8 @@ def handled(tx: Transaction, root_id: int, after: str) -> list[str]:
 
 def add(tx: Transaction, root_id: int, entries: Sequence[Entry]) -> None:
     """Records files that get no event."""
-    tx.run_many(_ADD, _versions(root_id, entries))
+    fitting = [entry for entry in entries if fits(entry.path)] if tx.is_shared else entries
+    tx.run_many(_ADD, _versions(root_id, fitting))
 
 
 def add_for_events(tx: Transaction, first_id: int, last_id: int) -> None:

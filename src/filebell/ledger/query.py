@@ -4,7 +4,7 @@ Running them through Core would double the cost of each file.
 """
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -84,6 +84,11 @@ class Transaction:
     def rows(self, query: Query, *values: Any) -> list[Row]:
         self.run(query, *values)
         return self._fetch()
+
+    def lots(self, query: Query, size: int) -> Iterator[list[Row]]:
+        """Its rows, this many at a time. Nothing else may be run until the last."""
+        self.run(query)
+        return iter(lambda: self._cursor.fetchmany(size), [])
 
     def value(self, query: Query, *values: Any) -> Any:
         rows = self.rows(query, *values)

@@ -47,8 +47,10 @@ class Ledger:
             ) from None
         self.name = self._store.name  # For people. It holds no password.
         self.url = self._store.url  # For SQLAlchemy. It may hold one.
+        self.troubles: set[str] = set()  # What has been logged since it last worked.
         # Where a caller on the event loop runs its transactions, if they cross the network.
         self.threads = ThreadPoolExecutor(_THREADS, "ledger") if shared else None
+        self.urgent_thread = ThreadPoolExecutor(1, "ledger") if shared else None
 
     def read(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
@@ -67,8 +69,8 @@ class Ledger:
         return self._store.transact(lambda tx: work(tx, *args, **kwargs), writes=True)
 
     def close(self) -> None:
-        if self.threads:
-            self.threads.shutdown(wait=False, cancel_futures=True)
+        for threads in filter(None, (self.threads, self.urgent_thread)):
+            threads.shutdown(wait=False, cancel_futures=True)
         self._store.close()
 
     def __enter__(self) -> Self:

@@ -97,6 +97,8 @@ class Inquiry:
             part_of = f"as part of the folder {path}: " if "/" in relpath else ""
         elif is_folder:
             return "a folder: the files in it fire one by one, unless --unit folder is given", None
+        if self._ledger.is_shared and not files.fits(path):
+            return files.TOO_LONG, None
         answer, event = await self._judge(view, path)
         return part_of + answer, event
 

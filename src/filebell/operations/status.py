@@ -10,6 +10,7 @@ from filebell.config.served import DEFAULT_POOL
 from filebell.engine import presence
 from filebell.engine.report import Report, RootReport
 from filebell.ledger import deadlines, history, states, watches
+from filebell.ledger.files import TOO_LONG
 from filebell.ledger.history import Backlog
 from filebell.ledger.query import Transaction
 from filebell.ledger.watches import StoredWatch
@@ -153,6 +154,8 @@ def _root_problems(root: RootReport, prefixes: dict[int, str]) -> list[str]:
         problems.append(f"{root.problem} Last good scan: {last}.{again}")
     for path, cause in list(root.unreadable.items())[:_EXAMPLES]:
         problems.append(f"cannot read {prefixes.get(root.root_id, '')}{path}: {cause}")
+    too_long = [path for path, file in root.files.items() if file.words == TOO_LONG]
+    problems += [f"{path[:60]}… cannot fire: {TOO_LONG}" for path in too_long[:_EXAMPLES]]
     if len(root.unreadable) > _EXAMPLES:
         problems.append(f"cannot read {len(root.unreadable) - _EXAMPLES} more")
     return problems

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from filebell.config.actions import ActionDefinition
 from filebell.config.catalogue import Catalogue
 from filebell.config.served import DEFAULT_POOL
-from filebell.engine import presence
 from filebell.engine.alarm import Alarm
 from filebell.engine.node import Node
 from filebell.service import sharing
@@ -62,20 +61,17 @@ class Crew:
         node, last_seen = self._node, None
         async with asyncio.TaskGroup() as tasks:
             while not self._stopping:
-                may_take_over = node.clock.now() - node.heard_since > presence.LEASE
-                seen = await node.books.read(sharing.living_ids, node), may_take_over
+                seen = await node.books.read(sharing.living_ids, node), node.may_take_over()
                 if self._is_stale or seen != last_seen:
                     self._is_stale, last_seen = False, seen
-                    await self._settle(tasks, may_take_over)
+                    await self._settle(tasks)
                     self._settled.set()
                 await self._alarm.wait(_ROLL_CALL)
 
-    async def _settle(self, tasks: asyncio.TaskGroup, may_take_over: bool) -> None:
+    async def _settle(self, tasks: asyncio.TaskGroup) -> None:
         node, wanted = self._node, self._wanted
         self._keepers = {name: pair for name, pair in self._keepers.items() if not pair[1].done()}
-        share = await node.books.write(
-            sharing.settle, node, wanted, {*self._keepers}, may_take_over
-        )
+        share = await node.books.write(sharing.settle, node, wanted, {*self._keepers})
         staying = []
         for name, (keeper, _) in self._keepers.items():
             if name not in share.own:

@@ -22,14 +22,11 @@ def living_ids(tx: Transaction, node: Node) -> frozenset[str]:
 
 
 def settle(
-    tx: Transaction,
-    node: Node,
-    wanted: Mapping[str, Wanted],
-    running: Collection[str],
-    may_take_over: bool,
+    tx: Transaction, node: Node, wanted: Mapping[str, Wanted], running: Collection[str]
 ) -> Share:
     """Lets go of what has stopped and is not wanted, or is too much. Takes what has no owner."""
     others = {n.id: n for n in presence.living(tx, node.home) if n.id != node.id}
+    may_take_over = node.may_take_over()  # Asked here: this may have waited out an outage.
     peers = sum(other.pool == node.pool for other in others.values())
     share, held = Share(fair=math.ceil(len(wanted) / (peers + 1))), watches.holdings(tx)
     own = [name for name, holding in held.items() if holding.node_id == node.id]

@@ -141,6 +141,11 @@ class PostgreSQL:
                 time.sleep(random.uniform(0, min(_LONGEST_PAUSE, 0.001 * 2**tries)))
             except errors.LockNotAvailable:
                 raise self._busy() from None
+            except errors.ProgramLimitExceeded as error:
+                raise UsageError(
+                    f"a name or a path is too long for the ledger {self.name}",
+                    f"Shorten it ({self._server.words(error)}).",
+                ) from None
             except _OUTAGES as error:
                 # A connection that the server closed while it lay idle shows that only when used.
                 if not may_reconnect or time.monotonic() - started > 1:

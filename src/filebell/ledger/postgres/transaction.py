@@ -7,11 +7,12 @@ from functools import lru_cache
 
 from sqlalchemy.dialects.postgresql import psycopg
 
-from filebell.ledger.postgres.server import Connection
+from filebell.ledger.postgres import server
 from filebell.ledger.query import Query, Row, Transaction
 
 _DIALECT = psycopg.dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _NOW = "extract(epoch FROM clock_timestamp())::float8"
+_LONGEST = 3600
 _WORTH_A_COPY = 16  # Rows.
 _PLAIN_INSERT = re.compile(
     r"INSERT INTO (\S+ \([^()]*\)) VALUES \(((?:\$\d+(?:::[A-Z ]+)?,? ?)+)\)"
@@ -21,7 +22,7 @@ _PLAIN_INSERT = re.compile(
 class SharedTransaction(Transaction):
     is_shared = True
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: server.Connection) -> None:
         super().__init__(connection.cursor(), _DIALECT)
 
     def begin_reading(self) -> None:
@@ -39,7 +40,14 @@ class SharedTransaction(Transaction):
         )
         return int(count)
 
+    def take_long(self) -> None:
+        """Lifts the limits that suit a running node, until the transaction ends."""
+        self._cursor.connection.deadline = _LONGEST
+        for limit in ("statement_timeout", "idle_in_transaction_session_timeout"):
+            self.execute(f"SET LOCAL {limit} = '{_LONGEST}s'")
+
     def _begin(self, sql: str) -> Row:
+        self._cursor.connection.deadline = server.DEADLINE
         self._cursor.execute(sql, prepare=False).nextset()
         [row] = self._fetch()
         self._clock_lead: float = row[0] - time.monotonic()
