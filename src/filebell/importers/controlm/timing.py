@@ -41,6 +41,8 @@ def schedule(top: Job, jobs: list[Job], settings: Settings) -> None:
         (workflow.differs if cycle else workflow.remark)(
             f"it is ordered by hand, so it has no schedule; its own would be {'; '.join(lines)}"
         )
+    elif not top.is_manual and len(known) == len(firsts):
+        workflow.remark("it is ordered on no day, so it has no schedule")
     zone(workflow, jobs, settings)
     _hold_back(top, jobs, start if lines and not top.is_manual else None, new_day)
     for job in jobs:
