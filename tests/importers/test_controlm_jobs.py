@@ -91,6 +91,7 @@ def test_what_would_behave_differently_is_disabled(controlm, job, reason):
         (command("ctmfw" + " 0" * 13), "more than 12"),
         (command("ctmfw"), "path is empty"),
         (command("ls | xargs -I{name} rm {name}"), "cannot hold {name}"),
+        (command("echo " * 30_000), "over 100,000 characters"),
         (command(""), "no Command"),
         (command(["a"]), "Command is not text"),
         (command("a\0b"), "Command is not text"),

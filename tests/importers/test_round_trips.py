@@ -1,11 +1,9 @@
 """Imports, serves what was imported, and watches it work."""
 
-import contextlib
 import json
 import os
 import re
 from datetime import datetime, timedelta
-import subprocess
 from types import SimpleNamespace
 
 import pytest

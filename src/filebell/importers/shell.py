@@ -8,6 +8,7 @@ from filebell.errors import UsageError
 from filebell.importers.dates import MARK
 from filebell.importers.drafts import Task
 
+_LONGEST = 100_000  # Linux passes no argument over 128 KB.
 _WINDOWS = re.compile(
     r"""(?:^|[\s"'=])(?:[A-Za-z]:\\|[A-Z]:/|\\\\\w[\w.-]+\\)\w"""
     r"""|\.(?i:bat|cmd|exe|ps1|vbs)(?:["\s]|$)"""
@@ -25,6 +26,8 @@ _PIECE = re.compile(r"""\0[^\0]*\0|\\[^\0]|\$\(|(?<!\S)\#|['"()\n]""")
 
 
 def run(task: Task, script: str, unknown: Collection[str] = ()) -> None:
+    if len(script) > _LONGEST:
+        raise UsageError(f"its command is over {_LONGEST:,} characters; move it to a script")
     if _WINDOWS.search(script):
         task.differs("its command is for Windows; rewrite it for sh")
     if "<<" in script and "\0" in script:
