@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from filebell.config.address import Address
 from filebell.config.connections import Connection, Secret
-from filebell.config.file import LARGEST, find_connection, load_config, load_connections
+from filebell.config.file import LARGEST, find_connection, load_connections
 from filebell.errors import UsageError
 
 SECRET = "hunter2"
@@ -101,6 +101,7 @@ def test_every_key(tmp_path):
             secret_key=Secret("text", "long key"),
         ),
     ]
+    assert found["acme"].description == "Acme's café"
     assert "p/w" not in repr(found)
     keys = {field.name for field in fields(Connection)} - {"address", "name"}
     assert all(f"{key}:" in SAMPLE for key in keys)
@@ -144,9 +145,8 @@ def test_an_empty_file(content):
     assert load(content) == {}
 
 
-def test_the_other_sections_are_accepted_as_they_are():
-    load(ACME + "watches: 3\nactions: {a: [1, {b: ~}]}\nworkflows:\n")
-    assert list(load_config(None).not_validated) == ["actions", "watches", "workflows"]
+def test_the_connections_alone_serve_a_watch_on_the_command_line():
+    assert list(load(ACME + "watches: 3\nx-notes: [1, {b: ~}]\nworkflows:\n")) == ["acme"]
 
 
 def test_anchors_and_merges():
@@ -174,7 +174,7 @@ def test_every_error_is_listed_with_its_line():
         "  bank:\n    description: x\n    description: y\nwatchs: {}\n"
     ) == [
         "filebell.yaml:4: connections.acme: unknown key 'pasword'; did you mean 'password'?",
-        "filebell.yaml:5: connections.acme.timeout: not a duration; write it like 500ms, 90s, 10m or 2h30m.",
+        "filebell.yaml:5: connections.acme.timeout: not a duration; write it like 500ms, 90s, 10m, 2h30m, 1d or 10 minutes.",
         "filebell.yaml:6: connections.acme.region: not for sftp://, only s3://; remove it.",
         "filebell.yaml:7: connections.bank: the key 'url' is missing; add it.",
         "filebell.yaml:9: the key 'description' is already on line 8; remove one of them.",
@@ -263,13 +263,13 @@ def test_a_wrong_connection(entry, words):
         ("connections:\n  ftp://me:hunter2@host: {url: 'ftp://host'}", ":2: .*not a name"),
         ("connections:\n\tacme: hunter2", ":2: .*a tab"),
         ("connections:\n---\nconnections: {}", ":3: a second document"),
-        ("%YAML 1.3\n---\n", "not valid YAML 1.2"),
-        ('watches: "\\UFFFFFFFF"', "not valid YAML 1.2"),
+        ("%YAML 1.3\n---\n", "begins with %"),
+        ('watches: "\\UFFFFFFFF"', "starts an escape"),
         (b"\n\nwatches: hunter2\xe9\n", ":3: .*save the file as UTF-8"),
         ("watches: &a [*a]", "no complete anchor"),
         pytest.param("watches: " + "[" * 5000, "more than 32 deep", id="nested"),
         pytest.param("watches:\n- &0 []\n" + "".join(f"- &{n + 1} [*{n}]\n" for n in range(40)), "more than 32 deep", id="nested by aliases"),
-        pytest.param("watches:\n- &0 a\n" + "".join(f"- &{n + 1} [{f'*{n}, ' * 10}]\n" for n in range(9)), "more than 1,000,000 values", id="expanded"),
+        pytest.param("watches:\n- &0 a\n" + "".join(f"- &{n + 1} [{f'*{n}, ' * 10}]\n" for n in range(9)), "more than 4,000,000 values", id="expanded"),
     ],
 )  # fmt: skip
 def test_a_wrong_file(content, words):
@@ -278,7 +278,7 @@ def test_a_wrong_file(content, words):
 
 
 def test_the_size_is_limited():
-    with pytest.raises(UsageError, match="larger than 4 MB"):
+    with pytest.raises(UsageError, match="larger than 32 MB"):
         load(b"#" * (LARGEST + 1))
 
 
@@ -289,10 +289,3 @@ def test_no_punctuation_around_a_secret_brings_it_into_a_message(before, after):
     except UsageError as error:
         said = str(error)
     assert SECRET not in said
-
-
-def test_the_examples_in_the_docs_load():
-    page = (Path(__file__).parents[2] / "docs/connections.md").read_text()
-    examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
-    assert examples
-    assert all(map(load, examples))

@@ -4,14 +4,16 @@ import asyncio
 import json
 import os
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache
 
 import pytest
 
+from filebell.config.catalogue import Catalogue
 from filebell.operations.check import check
 from filebell.operations.check_plan import plan
 from tests.contract.conftest import SERVERS, _serve
+from tests.support.definitions import Definitions
 from tests.support.proxy import Proxy
 from tests.support.servers.base import PASSWORD, free_port
 from tests.support.servers.vault import Vault
@@ -77,29 +79,55 @@ def test_a_bad_definition_is_a_line_for_each_error(site):
     assert not ended.stdout
 
 
-def test_offline_tries_nothing_and_says_what_it_did_not_validate(site):
+def test_offline_tries_nothing(site):
     with Proxy(free_port()) as proxy:
         connections = {"acme": {"url": f"ftp://127.0.0.1:{proxy.port}/in"}}
-        configure(site, connections, watches={"a": {"paths": "gone"}}, actions=1)
+        watches = {"a": {"paths": "gone"}, "b": {"paths": "gone"}}
+        configure(site, connections, watches=watches, actions={"load": {"command": "./gone.py"}})
         ended = site.run("check", "--offline")
         assert proxy.accepted == 0
-    assert "1 valid connection" in ended.stderr
-    assert "did not validate actions, watches" in ended.stderr
+    assert ended.stderr == "filebell.yaml is valid: 1 connection, 1 action, 2 watches\n"
     assert not ended.stdout
+    assert not (site.root / "home").exists()
 
 
-def test_the_paths_of_watches_as_far_as_they_can_be_read(site):
+def test_folders_and_programs_count_from_the_file(site):
     watches = {
-        "one": {"paths": "../inbox"},
-        "mixed": {"paths": [{"path": "gone"}, {"match": "*"}, [1], None]},
-        "lost": {"connection": "acme", "paths": ["/in"]},
-        "odd": 3,
+        "one": {"paths": ["../inbox", {"path": "gone"}]},
+        "off": {"paths": "gone too", "enabled": False},
     }
-    configure(site, {}, "etc/bell.yaml", watches=watches)
-    one, mixed, lost = checked(site, "-c", "etc/bell.yaml", code=1)
-    assert (one["watch"], one["location"], one["ok"]) == ("one", str(site.inbox), True)
-    assert (mixed["location"], mixed["ok"]) == (f"{site.root}/etc/gone", False)
-    assert "unknown connection 'acme'" in lost["problem"]
+    actions = {
+        "here": {"command": "./load.sh"},
+        "lost": {"command": ["./lost.sh", "{path}"]},
+        "elsewhere": {"command": "./theirs.sh", "worker": "finance"},
+    }
+    configure(site, {}, "etc/bell.yaml", watches=watches, actions=actions)
+    site.write("etc/load.sh", b"#!/bin/sh\n", folder=site.root)
+    (site.root / "etc/load.sh").chmod(0o755)
+    inbox, gone, here, lost = checked(site, "-c", "etc/bell.yaml", code=1)
+    assert (inbox["watch"], inbox["location"], inbox["ok"]) == ("one", str(site.inbox), True)
+    assert (gone["location"], gone["ok"]) == (f"{site.root}/etc/gone", False)
+    assert (here["kind"], here["action"], here["ok"]) == ("program", "here", True)
+    assert (lost["action"], lost["ok"]) == ("lost", False)
+    assert "was not found" in lost["problem"]
+
+
+def test_the_commands_that_use_the_stored_definitions(site):
+    configure(site, {}, watches={"orders": {"paths": "inbox", "actions": "load"}})
+    assert "unknown action 'load'" in site.run("check", "--offline", code=2).stderr
+    with closing(Definitions(site.root)) as stored:
+        stored.save("actions", "load", {"http": "https://erp.example", "secret": PASSWORD})
+        site.run("check", "--offline")
+        stored.apply((site.root / "filebell.yaml").read_text())
+        assert site.run("disable", "orders").stderr == "orders: disabled\n"
+        assert "did you mean 'orders'?" in site.run("enable", "orders", "order", code=2).stderr
+        assert "no workflow" in site.run("enable", "--workflow", "orders", code=2).stderr
+        assert not stored.load().watches["orders"].enabled
+    exported = site.run("export")
+    assert "    secret: {hidden: true}\n" in exported.stdout
+    assert "    enabled: false\n" in exported.stdout
+    assert "Fill in each" in exported.stderr
+    assert "watches" in json.loads(site.run("schema").stdout)["properties"]
 
 
 @pytest.mark.parametrize("name", SERVERS)
@@ -210,5 +238,5 @@ def test_a_failed_name_lookup(monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", fail)
     found = []
-    assert not asyncio.run(check(plan(None, ["ftp://localhost/in"], {}), found.append))
+    assert not asyncio.run(check(plan(Catalogue(), ["ftp://localhost/in"], {}), found.append))
     assert found[0].problem == "the name lookup of localhost failed"

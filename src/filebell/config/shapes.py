@@ -98,13 +98,15 @@ class Named(Shape):
     def normal(self, value: Any, place: Place) -> Any:
         if not is_mapping(value, place):
             return None
-        items = {}
+        items: Json = {}
         for name, item in value.items():
+            items[name] = None
             if item is None:  # In braces, the rest of a password after a comma reads so.
                 place.refuse('a key has no value; give one, or "" for none', name)
+                continue
             with place / name:
                 self.name(name)
-            items[name] = None if item is None else self.item.read(item, place / name)
+            items[name] = self.item.read(item, place / name)
         return items
 
     def schema(self) -> Json:

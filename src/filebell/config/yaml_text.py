@@ -40,7 +40,7 @@ def _node(value: Any, depth: int, key: str = "") -> yaml.Node:
         value = value[0]
     if not isinstance(value, dict | list):
         return _scalar(value)
-    inline = depth > 2 and len(str(value)) <= _WIDEST_IN_BRACES and key != "tasks"
+    inline = depth > 2 and key != "tasks" and _is_short(str(value))
     if isinstance(value, list):
         items = [_node(item, depth + 1) for item in value]
         return yaml.SequenceNode("tag:yaml.org,2002:seq", items, flow_style=inline)
@@ -48,8 +48,12 @@ def _node(value: Any, depth: int, key: str = "") -> yaml.Node:
     return yaml.MappingNode("tag:yaml.org,2002:map", entries, flow_style=inline)
 
 
+def _is_short(text: str) -> bool:
+    return len(text) <= _WIDEST_IN_BRACES and "\\n" not in text
+
+
 def _scalar(value: Any) -> yaml.Node:
     node: yaml.ScalarNode = yaml.representer.SafeRepresenter().represent_data(value)  # type: ignore[assignment]
-    if isinstance(value, str) and re.search(r"\n.", value):
-        node.style = "|"
+    if isinstance(value, str) and not value.isprintable():
+        node.style = "|" if re.sub("[\n\t]", "", value).isprintable() else '"'
     return node

@@ -18,6 +18,7 @@ _UNPRINTABLE = re.compile("[\0-\x08\v\f\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udf
 _QUOTE_IT = "if it is part of a value, put the value in single quotes"
 # The parser's own words may quote the file, so they only choose among ours.
 _SYNTAX = {
+    "nesting depth": f"values are nested more than {DEEPEST} deep; flatten them",
     "tab character": "a tab cannot indent; use spaces",
     "cannot start any token": f"no value can begin with this character; {_QUOTE_IT}",
     "escape|hexdecimal": "a backslash in double quotes starts an escape; use single quotes",

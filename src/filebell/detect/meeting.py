@@ -6,6 +6,7 @@ from itertools import product
 from unicodedata import normalize
 
 from filebell.config.definitions import Selection
+from filebell.detect.selection import DEFAULT_IGNORE
 
 Parts = tuple[str, ...]  # Of a path's wildcard. `**` is any number of folders, and is never last.
 
@@ -25,9 +26,10 @@ def reach(selection: Selection) -> Iterator[Parts]:
     for wildcard in [*selection.match, *from_regexes] or ["*"]:
         parts = normalize("NFC", wildcard).removeprefix("./").split("/")
         if "/" not in wildcard:
-            yield "**", *parts
+            name = re.sub(r"\*+", "*", parts[0])
+            yield "**", name
             if selection.unit == "folder":
-                yield *parts, "**", "*"
+                yield name, "**", "*"
         else:
             yield tuple(
                 p for n, part in enumerate(parts, 1) for p in _crossing(part, n == len(parts))
@@ -98,11 +100,17 @@ def _agree(first: str, second: str) -> bool:
     return all(a == b or "?" in (a, b) for a, b in zip(first, second, strict=False))
 
 
-def ignores(selection: Selection, other: Selection, name: str) -> bool:
-    """Whether it ignores every file that the other chooses by this wildcard for a name."""
-    if selection.case_sensitive and not other.case_sensitive:
-        return False
-    fold = str if selection.case_sensitive else str.lower
-    # A wildcard that fits the other's text, where its stars and marks are, fits all that it does.
-    rules = (rule for rule in selection.ignore if "/" not in rule and "?" not in rule)
-    return any(names_meet(fold(rule), re.sub("[*?]", "\0", fold(name))) for rule in rules)
+def ignores(selection: Selection, own_name: str, other: Selection, name: str) -> bool:
+    """Whether, of what it chooses by `own_name`, it ignores all that the other does by `name`."""
+    built_in = DEFAULT_IGNORE if selection.default_ignore else ()
+    rules = [rule.lower() for rule in built_in if not _covers(rule.lower(), own_name.lower())]
+    if any(_covers(rule, name.lower()) for rule in rules):
+        return True
+    if selection.case_sensitive:
+        return other.case_sensitive and any(_covers(rule, name) for rule in selection.ignore)
+    return any(_covers(rule.lower(), name.lower()) for rule in selection.ignore)
+
+
+def _covers(rule: str, wildcard: str) -> bool:
+    """A rule that fits the wildcard's own text with its stars alone fits all that that does."""
+    return "?" not in rule and names_meet(rule, re.sub("[*?]", "\0", wildcard))

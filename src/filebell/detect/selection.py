@@ -1,5 +1,6 @@
 """Which names a watch is interested in, and why not the others."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from unicodedata import normalize
@@ -18,6 +19,7 @@ _UNFINISHED = re.compile(
     r".*\.(?i:tmp|part|partial|filepart|crdownload)|.*/\.[^/]+\.\w{6}", re.DOTALL
 )
 _REGEX_SECONDS = 0.25
+_LONGEST_REGEX, _MOST_REPEATS = 10_000, 100_000
 _LAST_PART = r"(?:[^/]*+/)*+"
 
 Test = Callable[[str], object]
@@ -157,6 +159,13 @@ def check_depth(match: Sequence[str], depth: int | None) -> None:
 def user_regex(text: str, case_sensitive: bool) -> Test:
     import regex
 
+    # The library writes out each counted repeat, so nested ones multiply its time and memory.
+    counts = re.findall(r"(\)?)\{0*([1-9][0-9]{0,8})", text)
+    nested = math.prod(int(n) for of_group, n in counts if of_group)
+    longest = max((int(n) for of_group, n in counts if not of_group), default=1)
+    if len(text) > _LONGEST_REGEX or nested * longest > _MOST_REPEATS:
+        problem = f"a regex has over {_LONGEST_REGEX:,} characters or {_MOST_REPEATS:,} repeats"
+        raise UsageError(problem, "Simplify it.")
     flags = regex.V1 | regex.DOTALL | (0 if case_sensitive else regex.IGNORECASE)
     try:
         compiled = regex.compile(normalize("NFC", text), flags)

@@ -13,6 +13,7 @@ from filebell.config.sections import receivers
 from filebell.config.sections.files import LOCATION
 from filebell.config.shapes import Json, Many, Named, Record, Scalar, Shape, one_of
 from filebell.config.value_types import ANY_TEXT, NAME, PERIOD, REMARK, SECRET, TEXT, parsed_by
+from filebell.config.yaml_tree import DEEPEST
 from filebell.errors import UsageError
 
 # A parameter is also the variable FILEBELL_<NAME>, and these are filebell's own settings.
@@ -83,13 +84,21 @@ ADVICE = {
 }
 
 
+def _any_json(value: Any, depth: int = 0) -> Any:
+    if depth > DEEPEST:
+        raise UsageError(f"values are nested more than {DEEPEST} deep", "Flatten them.")
+    if isinstance(value, dict):
+        return {key: _any_json(item, depth + 1) for key, item in value.items()}
+    return [_any_json(item, depth + 1) for item in value] if isinstance(value, list) else value
+
+
 def plugins() -> Mapping[str, tuple[Shape, str]]:
     return _plugins_on(tuple(sys.path))
 
 
 @cache
 def _plugins_on(path: tuple[str, ...]) -> Mapping[str, tuple[Shape, str]]:
-    anything = Scalar(lambda value: value, {}), "An action of another package."
+    anything = Scalar(_any_json, {}), "An action of another package."
     return dict.fromkeys(sorted(entry_points(group="filebell.actions").names - {*KEYS}), anything)
 
 

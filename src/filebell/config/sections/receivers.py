@@ -28,7 +28,9 @@ _topic = matching(
     "Use up to 249 letters, digits, dots, - and _.",
 )
 _recipients = matching(
-    rf"(?:{_ADDRESS})(, *(?:{_ADDRESS}))*", "not an email address", "Write it like ops@example.com."
+    rf"(?:{_ADDRESS})( *+, *+(?:{_ADDRESS}))*",
+    "not an email address",
+    "Write it like ops@example.com.",
 )
 _sender = matching(_ADDRESS, "not an email address", "Write it like filebell@example.com.")
 

@@ -1,12 +1,13 @@
 """Builds a catalogue from documents, and builds again only those that a change touches."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from filebell.config import sealing
 from filebell.config.catalogue import SECTIONS, Catalogue, Document, Key, title
+from filebell.config.home import STORE
 from filebell.config.keyring import Keyring
 from filebell.config.logins import AWS_SECRETS
 from filebell.config.problems import Fault, Place, refusal
@@ -19,7 +20,7 @@ from filebell.operations.definitions.stored import Documents
 from filebell.operations.definitions.watches import build_watch
 from filebell.operations.definitions.workflows import build_workflow
 
-_ALWAYS_SECRET = {"FILEBELL_PASSWORD", "FILEBELL_TOKEN", "FILEBELL_KEY", "FILEBELL_STORE"}
+_ALWAYS_SECRET = {"FILEBELL_PASSWORD", "FILEBELL_TOKEN", "FILEBELL_KEY", STORE}
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ def assemble(documents: Documents, keyring: Keyring) -> Assembly:
             document, outcome = documents[section, name], known.get((section, name))
             if not (outcome and _still_holds(outcome, document, site)):
                 outcome = build(document, site)
+            elif outcome.document is not document:  # So that the next comparison is of identity.
+                outcome = replace(outcome, document=document)
             outcomes[section, name] = outcome
             if outcome.built:
                 site.built[section][name] = outcome.built

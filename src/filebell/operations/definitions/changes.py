@@ -143,7 +143,9 @@ def _describe(old: Document | None, new: Document) -> str:
         return f"changed the {new.title}: {', '.join(keys)}"
     if old.enabled != new.enabled:
         return f"{'enabled' if new.enabled else 'disabled'} the {new.title}"
-    if old.file != new.file:
+    if old.file != new.file and old.version == new.version:
         return f"the {new.title} now comes from {new.file}"
+    if old.folder != new.folder:
+        return f"the relative paths of the {new.title} now count from {new.folder}"
     what = "holidays" if old.holidays != new.holidays else "a secret"
     return f"changed the {new.title}: {what}"

@@ -53,10 +53,10 @@ def revised(
     new = sealing.fill_hidden(
         read_document(section, name, body, old.folder if old else folder), plain
     )
-    if old and plain and not new.faults and _same(new, with_switch(plain)):
-        return old
     switch = old.switch if old and "enabled" not in new.body else None
-    return replace(new, switch=switch, version=old.version + 1 if old else 1)
+    new = replace(new, switch=switch, version=old.version + 1 if old else 1)
+    is_as_stored = plain and _same(with_switch(new), with_switch(plain))
+    return old if old and is_as_stored else new
 
 
 def preview_file(tx: Transaction | None, keyring: Keyring, config: Config) -> Catalogue:
@@ -84,7 +84,9 @@ def with_file(
             switch=old.switch if old and keeps_switch else None,
             version=old.version + 1 if old else 1,
         )
-    faults += judge(before, after, config.documents, keyring, vet)[1]
+    for fault in judge(before, after, config.documents, keyring, vet)[1]:
+        whose = "" if fault.keys[:2] in config.documents else "made in the console or the API: "
+        faults.append(replace(fault, problem=whose + fault.problem))
     if faults or config.faults:
         raise config.refusal(faults)
     return after

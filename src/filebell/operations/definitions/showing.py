@@ -7,6 +7,7 @@ from filebell.config import sealing
 from filebell.config.catalogue import SECTIONS, Catalogue, Document
 from filebell.config.shapes import Json
 from filebell.config.yaml_text import to_yaml
+from filebell.text import inert
 
 
 def with_switch(document: Document) -> Document:
@@ -24,4 +25,6 @@ def shown(document: Document) -> Json:
 def export(catalogue: Catalogue) -> str:
     documents = catalogue.documents.values()
     sections = {s: {d.name: shown(d) for d in documents if d.section == s} for s in SECTIONS}
-    return to_yaml({section: bodies for section, bodies in sections.items() if bodies})
+    folders = sorted({inert(document.folder) for document in documents})
+    heading = "".join(f"# Relative paths were written to count from {f}\n" for f in folders)
+    return heading + to_yaml({section: bodies for section, bodies in sections.items() if bodies})

@@ -18,7 +18,7 @@ from filebell.config.values import parse_duration, parse_list
 from filebell.detect import wildcards
 from filebell.errors import UsageError
 from filebell.model import KINDS
-from filebell.operations.definitions.overlap import check_own_paths
+from filebell.operations.definitions.folders import check_own_paths
 from filebell.operations.definitions.patterns import check_patterns, selection_of
 from filebell.operations.definitions.references import References, add_connection
 
