@@ -269,7 +269,7 @@ def test_a_wrong_connection(entry, words):
         ("watches: &a [*a]", "no complete anchor"),
         pytest.param("watches: " + "[" * 5000, "more than 32 deep", id="nested"),
         pytest.param("watches:\n- &0 []\n" + "".join(f"- &{n + 1} [*{n}]\n" for n in range(40)), "more than 32 deep", id="nested by aliases"),
-        pytest.param("watches:\n- &0 a\n" + "".join(f"- &{n + 1} [{f'*{n}, ' * 10}]\n" for n in range(9)), "more than 4,000,000 values", id="expanded"),
+        pytest.param("watches:\n- &0 a\n" + "".join(f"- &{n + 1} [{f'*{n}, ' * 10}]\n" for n in range(9)), "more than 2,000,000 values", id="expanded"),
     ],
 )  # fmt: skip
 def test_a_wrong_file(content, words):

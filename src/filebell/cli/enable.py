@@ -1,7 +1,5 @@
 """`filebell enable`, and what `filebell disable` shares with it."""
 
-import getpass
-
 import click
 
 from filebell.cli.shared import complete_watch, say
@@ -27,11 +25,12 @@ def command(names: tuple[str, ...], workflow: bool) -> None:
 def switch(names: tuple[str, ...], workflow: bool, on: bool) -> None:
     from filebell.config.keyring import Keyring
     from filebell.operations import definitions
+    from filebell.operations.actor import local_actor
     from filebell.operations.lookup import open_ledger
 
     with open_ledger(home()) as ledger:
         changed = ledger.write(
-            definitions.switch, Keyring(home()), getpass.getuser(),
+            definitions.switch, Keyring(home()), local_actor(),
             "workflows" if workflow else "watches", names, on,
         )  # fmt: skip
     for name in dict.fromkeys(names):

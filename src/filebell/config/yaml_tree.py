@@ -9,7 +9,7 @@ import yaml
 from filebell.config.problems import HIDDEN, Fault, Keys, label
 
 DEEPEST = 32
-MOST_VALUES = 4_000_000  # With each alias counted as all that it stands for.
+MOST_VALUES = 2_000_000  # With each alias counted as all that it stands for.
 _CHARACTERS_A_VALUE = 100
 
 _NULLS = ("", "~", "null", "Null", "NULL")

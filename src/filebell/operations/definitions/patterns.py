@@ -23,6 +23,8 @@ def selection_of(options: Json, place: Place) -> Selection:
     with place / "depth":
         selection = read_selection(options)
         with place / "match":
+            for wildcard in selection.match:  # One that is wrong has no depth to speak of.
+                wildcards.translate(wildcard)
             check_depth(selection.match, selection.depth)
         return selection
     return Selection()
