@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import kafka, live, remote, service, standing, waits, webhook
+from bench import api, kafka, live, remote, service, standing, waits, webhook
 from bench.harness import Bench
 
 ROWS = {
@@ -20,6 +20,7 @@ ROWS = {
     "wait": waits.waits,
     "kafka": kafka.kafka,
     "webhook": webhook.webhook,
+    "api": api.lists,
     **{name: remote.protocol(name) for name in remote.SERVERS},
 }
 # Parts of the rows above, so they run only when they are named.

@@ -38,7 +38,9 @@ LISTS = [
 def lists(bench):
     counts = 1000, max(1000, int(1_000_000 * bench.scale))
     small, large = (_times(bench, count) for count in counts)
-    print(f"\nA page of the API, with 1,000 watches: ms over {counts[0]:,} and {counts[1]:,} events")
+    print(
+        f"\nA page of the API, with 1,000 watches: ms over {counts[0]:,} and {counts[1]:,} events"
+    )
     for query in LISTS:
         print(f"  {query:<42}{small[query]:>12.1f}{large[query]:>12.1f}")
     compare("the worst ratio", max(large[query] / small[query] for query in LISTS), at_most=2)

@@ -1,5 +1,9 @@
+import time
+
 import pytest
 
+from filebell.ledger.postgres.transaction import SharedTransaction
+from filebell.ledger.query import Transaction
 from tests.support.web import Web
 
 
@@ -7,3 +11,14 @@ from tests.support.web import Web
 def web(tmp_path):
     with Web(tmp_path) as web:
         yield web
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Moves the store's clock."""
+
+    def move(seconds):
+        for kind in (Transaction, SharedTransaction):
+            monkeypatch.setattr(kind, "now", lambda _: time.time() + seconds)
+
+    return move

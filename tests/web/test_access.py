@@ -2,13 +2,11 @@ import json
 import re
 import subprocess
 import sys
-import time
 
 import pytest
 from fastapi import APIRouter
 from fastapi.routing import iter_route_contexts
 
-from filebell.ledger.query import Transaction
 from filebell.operations import accounts, passwords
 from filebell.operations.passes import ROLES
 from filebell.web import access, app
@@ -79,7 +77,7 @@ def test_the_token_of_the_environment_is_an_admin(web, monkeypatch):
     )
 
 
-def test_a_token_is_shown_once_and_ends_when_revoked_or_expired(web, monkeypatch):
+def test_a_token_is_shown_once_and_ends_when_revoked_or_expired(any_store, web, later):
     made = [
         web.admin.post("/api/v1/tokens", json=body).json()
         for body in ({"name": "CI"}, {"name": "brief", "expires_in": "1h"})
@@ -93,7 +91,7 @@ def test_a_token_is_shown_once_and_ends_when_revoked_or_expired(web, monkeypatch
     )
     assert web.admin.post("/api/v1/tokens", json={"name": "ci"}).status_code == 409
     assert brief.get("/api/v1/me").status_code == 200
-    monkeypatch.setattr(Transaction, "now", lambda _: time.time() + 3601)
+    later(3601)
     assert [client.get("/api/v1/me").status_code for client in (lasting, brief)] == [200, 401]
     assert web.admin.delete("/api/v1/tokens/ci").status_code == 204
     assert lasting.get("/api/v1/me").status_code == 401

@@ -15,7 +15,7 @@ def create(web, section, name, **body):
     return reply
 
 
-def test_a_watch_from_creation_to_deletion(web):
+def test_a_watch_from_creation_to_deletion(any_store, web):
     create(web, "actions", "load", command=["true"])
     made = create(web, "watches", "orders", paths=["in"], match="*.csv", actions=["load"])
     assert (made.headers["location"], made.headers["etag"]) == (ORDERS, '"1"')
@@ -47,7 +47,7 @@ def test_a_watch_from_creation_to_deletion(web):
     ]
 
 
-def test_two_editors_get_a_conflict_and_not_a_lost_change(web):
+def test_two_editors_get_a_conflict_and_not_a_lost_change(any_store, web):
     read = create(web, "watches", "orders", paths=["in"]).json()
     with ThreadPoolExecutor(4) as pool:
         replies = list(

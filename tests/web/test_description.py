@@ -60,7 +60,8 @@ def test_any_request_gets_an_answer_that_is_described(web, description, method, 
     # These would run a generated command, or reach a generated host.
     safe = description.exclude(path_regex="/test$|/preview|/files")
     operations = [found.ok() for found in safe.get_all_operations()]
-    assert (chosen := [operation for operation in operations if operation.method.lower() == method])
+    chosen = [operation for operation in operations if operation.method.lower() == method]
+    assert chosen
     session = requests.Session()
     session.trust_env = False
 

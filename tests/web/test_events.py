@@ -8,7 +8,7 @@ from tests.support.history import START, Past, write_history
 
 
 @pytest.fixture
-def ids(web):
+def ids(any_store, web):
     history = [
         Past("orders", "a.csv"),
         Past("orders", "b.csv", "failed"),
@@ -27,7 +27,7 @@ def listed(web, query, key="id"):
     return items
 
 
-def test_filters_and_order(web, ids):
+def test_filters_and_order(ids, web):
     for query, expected in {
         "": [3, 2, 1, 0],
         "sort=detected": [0, 1, 2, 3],
@@ -42,7 +42,7 @@ def test_filters_and_order(web, ids):
         assert (query, listed(web, f"events?{query}")) == (query, [ids[n] for n in expected])
 
 
-def test_an_event_has_its_attempts_its_exact_name_and_its_timeline(web, ids):
+def test_an_event_has_its_attempts_its_exact_name_and_its_timeline(ids, web):
     event = web.viewer.get(f"/api/v1/events/{ids[2]}").json()
     assert (event["name"], event["attempts"][0]["output"]) == ("odd\ufffd.csv", "no such table")
     assert base64.b64decode(event["path_base64"]) == b"/in/stock/odd\xff.csv"
@@ -51,7 +51,7 @@ def test_an_event_has_its_attempts_its_exact_name_and_its_timeline(web, ids):
     assert web.viewer.get("/api/v1/events/nothing").status_code == 404
 
 
-def test_retry_and_replay_are_all_or_nothing_and_are_logged(web, ids):
+def test_retry_and_replay_are_all_or_nothing_and_are_logged(ids, web):
     def post(path, **body):
         return web.operator.post(f"/api/v1/events/{path}", json=body)
 
@@ -75,7 +75,10 @@ def test_retry_and_replay_are_all_or_nothing_and_are_logged(web, ids):
 
 def test_explain(web, site):
     (site.root / "inbox/a.csv").write_text("1")
-    assert site.run("watch", "inbox", "--once", "--settle", "0", "--match", "*.csv").returncode == 0
+    (site.root / "inbox/odd\udcff.csv").write_text("1")
+    site.run("watch", "inbox", "--once", "--settle", "0", "--match", "*.csv", "--move-to", "done")
+    [odd] = listed(web, "events?name=odd")
+    assert web.viewer.get(f"/api/v1/events/{odd}").json()["moved_to"].endswith("odd\ufffd.csv")
 
     def explain(path):
         return web.viewer.get("/api/v1/explain", params={"path": path})
@@ -87,7 +90,7 @@ def test_explain(web, site):
     assert explain("x" * 4000).status_code in (404, 422)
 
 
-def test_the_log_is_filtered(web):
+def test_the_log_is_filtered(any_store, web):
     lines = [("info", "100% up", "a"), ("error", "1000 down", "a"), ("warning", "slow_!", "b")]
     web.ledger.write(
         logbook.add, [LogLine(START + n, *line, node="n1") for n, line in enumerate(lines)]

@@ -30,8 +30,8 @@ def index_all(ledger, tidy=False):
         pass
 
 
-@pytest.fixture(scope="module")
-def mixed(tmp_path_factory):
+@pytest.fixture
+def mixed(any_store, tmp_path):
     """The index of names covers the first two thirds."""
     pick = random.Random(1).choice
     history = [
@@ -45,7 +45,7 @@ def mixed(tmp_path_factory):
         )
         for n in range(300)
     ]
-    with Ledger(tmp_path_factory.mktemp("home")) as ledger:
+    with Ledger(tmp_path / "home") as ledger:
         ids = ledger.write(write_history, history[:200])
         index_all(ledger)
         ids += ledger.write(write_history, history[200:], 200)

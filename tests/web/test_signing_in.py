@@ -1,6 +1,5 @@
 """Signing in through bare routes, which do what the console's pages do without their HTML."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
@@ -8,7 +7,6 @@ import pytest
 from argon2 import PasswordHasher
 from fastapi import APIRouter, Form, Request, Response
 
-from filebell.ledger.query import Transaction
 from filebell.operations import accounts, passwords, sessions
 from filebell.web import access, app, signing_in
 from tests.support.web import Web
@@ -53,11 +51,6 @@ def web(tmp_path, monkeypatch):
         yield web
 
 
-@pytest.fixture
-def later(monkeypatch):
-    return lambda seconds: monkeypatch.setattr(Transaction, "now", lambda _: time.time() + seconds)
-
-
 def add(web, name="ann", role="admin"):
     assert (
         web.admin.post(
@@ -86,7 +79,7 @@ def who(browser):
     return browser.get("/api/v1/me").json().get("name")
 
 
-def test_the_first_link_makes_one_admin_once(web):
+def test_the_first_link_makes_one_admin_once(any_store, web):
     link, spare = (web.ledger.write(accounts.first_link) for _ in range(2))
     browser = web.client()
     assert web.client(link).get("/api/v1/me").status_code == 401
@@ -139,7 +132,7 @@ def test_a_session_writes_only_with_its_own_csrf_token(web):
         )
 
 
-def test_signing_out_a_new_password_and_removal_each_end_a_session(web):
+def test_signing_out_a_new_password_and_removal_each_end_a_session(any_store, web):
     add(web, "root")
     add(web)
     first, second, third = browsers = [web.client() for _ in range(3)]
@@ -160,7 +153,7 @@ def test_signing_out_a_new_password_and_removal_each_end_a_session(web):
     assert who(second) is None
 
 
-def test_wrong_passwords_hold_back_strangers_but_not_the_user(web, later):
+def test_wrong_passwords_hold_back_strangers_but_not_the_user(any_store, web, later):
     add(web)
     add(web, "bob")
     sign_in(known := web.client())

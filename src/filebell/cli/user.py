@@ -6,8 +6,8 @@ import click
 
 from filebell.cli.shared import json_option, print_json, say, table
 from filebell.config.home import home
+from filebell.engine import presence
 from filebell.errors import UsageError
-from filebell.ledger import nodes
 from filebell.ledger.accounts import Role, all_users
 from filebell.ledger.store import Ledger
 from filebell.operations import accounts, passwords
@@ -112,7 +112,7 @@ def link(name: str | None) -> None:
             secret: str | None = ledger.write(accounts.link_for, local_actor(), name)
         else:
             secret = ledger.write(accounts.first_link)
-        urls = [node.url for node in ledger.read(nodes.read_all) if node.url]
+        urls = [node.url for node in ledger.read(presence.living, home()) if node.url]
     if not secret:
         raise UsageError("the link needs a user's name", "`filebell user list` lists them.")
     click.echo(accounts.link_url(urls[-1] if urls else "http://127.0.0.1:8355", secret))

@@ -9,7 +9,7 @@ from typing import Any, Final, Self
 from sqlalchemy import ColumnElement, Select, func, select
 
 from filebell.ledger import history
-from filebell.ledger.query import Query, Transaction, arg
+from filebell.ledger.query import Query, Transaction, arg, args
 from filebell.ledger.states import DONE, DUE, MOVING, RUNNING
 from filebell.ledger.tables import RARE_KIND, RARE_STATE, events, roots, watches
 from filebell.text import to_name
@@ -129,14 +129,26 @@ def _queues(tx: Transaction, watch_id: int | None, state: str) -> Iterator[tuple
             action = tx.value(_NEXT_ACTION, watch, state, action)
 
 
-def paths(tx: Transaction, among: Sequence[int], sieve: Sieve) -> dict[int, str]:
+_SLOTS = [f"id{place}" for place in range(50)]
+_FACTS = Query(
+    select(*events.c["id", "path", "watch_id", "state", "kind"]).where(
+        events.c.id.in_([*args(*_SLOTS).values()])
+    ),
+    *_SLOTS,
+)
+
+
+def paths(tx: Transaction, among: list[int], sieve: Sieve) -> dict[int, str]:
     """Of those events that are still there and pass the sieve."""
-    columns = events.c["id", "path", "watch_id", "state", "kind"]
-    wanted = sieve.watch_ids, sieve.states, sieve.kinds
+    watch_ids, states, kinds = sieve.watch_ids, sieve.states, sieve.kinds
+    lot, padded = len(_SLOTS), among + [0] * len(_SLOTS)
     return {
         number: to_name(path)
-        for number, path, *facts in tx.rows(Query(select(*columns).where(events.c.id.in_(among))))
-        if all(fact in chosen for fact, chosen in zip(facts, wanted, strict=True) if chosen)
+        for start in range(0, len(among), lot)
+        for number, path, watch, state, kind in tx.rows(_FACTS, *padded[start : start + lot])
+        if (not watch_ids or watch in watch_ids)
+        and (not states or state in states)
+        and (not kinds or kind in kinds)
     }
 
 

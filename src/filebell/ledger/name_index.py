@@ -4,6 +4,7 @@ It is a file of its own beside the ledger, filled afterwards, so recording a fil
 for it. It only narrows a search: it may lag, hold events that have expired, or be deleted.
 """
 
+import json
 import os
 import sqlite3
 import time
@@ -12,14 +13,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from filebell.config.home import private
 from filebell.ledger import browsing
 from filebell.ledger.browsing import Span
 from filebell.ledger.query import Transaction
-from filebell.ledger.store import private
 from filebell.text import valid_unicode
 
 FILE_NAME = "names.db"
-SHORTEST_PART = 3
 
 _AT_ONCE = 5000
 _LONGEST_COMMIT = 300  # Several nodes commit their events out of order.
@@ -27,7 +27,7 @@ _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE VIRTUAL TABLE IF NOT EXISTS names USING fts5(
-    path, content = '', columnsize = 0, tokenize = 'trigram case_sensitive 1'
+    path, content = '', columnsize = 0, detail = none, tokenize = 'trigram case_sensitive 1'
 );
 CREATE TABLE IF NOT EXISTS progress (ledger TEXT PRIMARY KEY, last INTEGER, entries INTEGER);
 """
@@ -39,6 +39,10 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", valid_unicode(name).casefold())
 
 
+def trigrams(text: str) -> list[str]:
+    return [text[start : start + 3] for start in range(len(text) - 2)]
+
+
 class NameIndex:
     def __init__(self, connection: sqlite3.Connection, ledger: str) -> None:
         self._connection, self._ledger = connection, ledger
@@ -48,9 +52,9 @@ class NameIndex:
         # It is complete up to `last`.
         self.last, self._entries = map(int, progress.fetchone() or (0, 0))
 
-    def candidates(self, parts: Sequence[str], span: Span, limit: int) -> list[int]:
-        """The events whose paths hold all of these."""
-        phrases = " ".join('"' + part.replace('"', '""') + '"' for part in parts)
+    def candidates(self, pieces: Sequence[str], span: Span, limit: int) -> list[int]:
+        """The events whose paths hold all of these, which are from `trigrams`."""
+        phrases = " ".join('"' + piece.replace('"', '""') + '"' for piece in pieces)
         rows = self._connection.execute(
             "SELECT rowid FROM names WHERE names MATCH ? AND rowid > ? AND rowid < ?"
             f" ORDER BY rowid {'DESC' if span.newest_first else 'ASC'} LIMIT ?",
@@ -68,8 +72,11 @@ class NameIndex:
             return False
         if not self.last:
             self._connection.execute("INSERT INTO names (names) VALUES ('delete-all')")
-        rows = [(number, folded(path)) for number, path in new]
-        self._connection.executemany("INSERT INTO names (rowid, path) VALUES (?, ?)", rows)
+        # One statement, since each would take the interpreter's lock from the engine again.
+        self._connection.execute(
+            "INSERT INTO names (rowid, path) SELECT CAST(key AS INTEGER), value FROM json_each(?)",
+            [json.dumps({number: folded(path) for number, path in new}, ensure_ascii=False)],
+        )
         self.last, self._entries = new[-1][0], self._entries + len(new)
         self._connection.execute("DELETE FROM progress")
         progress = self._ledger, self.last, self._entries

@@ -66,9 +66,15 @@ class _Pattern:
     def __init__(self, typed: str) -> None:
         self._text = folded(typed)
         parts = re.split("[*?]", self._text)
-        self.parts = [part for part in parts if len(part) >= name_index.SHORTEST_PART]
+        self.pieces = sorted({piece for part in parts for piece in name_index.trigrams(part)})
         wildcards = fnmatch.translate(self._text.replace("[", "[[]"))
         self._whole = re.compile(wildcards).match if len(parts) > 1 else None
+
+    def telling_pieces(self, sample: list[str]) -> list[str]:
+        """Pieces that most paths have would slow the index down, and rule out little."""
+        paths = [folded(path) for path in sample[:20]]
+        rare = [piece for piece in self.pieces if 2 * sum(piece in p for p in paths) <= len(paths)]
+        return rare or self.pieces
 
     def matches(self, path: str) -> bool:
         if self._text in (path := folded(path)):
@@ -80,7 +86,7 @@ class _Pattern:
 def _named(
     tx: Transaction, home: Path, pattern: _Pattern, sieve: Sieve, span: Span, limit: int
 ) -> list[int]:
-    if pattern.parts:
+    if pattern.pieces:
         # A broken index only makes the search slow. Its keeper reports it and makes it anew.
         with suppress(sqlite3.DatabaseError, OSError), name_index.opened(tx, home) as index:
             return _leapfrog(tx, index, pattern, sieve, span, limit)
@@ -99,17 +105,18 @@ def _leapfrog(
     found: list[int] = []
     step = limit
 
-    def take(numbers: list[int]) -> None:
-        paths = browsing.paths(tx, numbers, sieve) if numbers else {}
+    def take(numbers: list[int]) -> list[str]:
+        paths = browsing.paths(tx, numbers, sieve)
         found.extend(n for n in numbers if n in paths and pattern.matches(paths[n]))
+        return [*paths.values()]
 
     while len(found) < limit:
-        take(numbers := browsing.numbers(tx, sieve, span, step))
+        sample = take(numbers := browsing.numbers(tx, sieve, span, step))
         if len(numbers) < step:
             break
         span = span.past(numbers[-1])
         if index and numbers[-1] <= index.last and len(found) < limit:
-            take(numbers := index.candidates(pattern.parts, span, step))
+            take(numbers := index.candidates(pattern.telling_pieces(sample), span, step))
             end = 0 if span.newest_first else index.last
             span = span.past(numbers[-1] if len(numbers) == step else end)
         step = min(2 * step, _LARGEST_STEP)

@@ -18,6 +18,7 @@ from filebell.web.access import Operator, Viewer
 from filebell.web.api.lists import Listed, Moment, Names, Paged, Several, Text, reply, seconds_of
 from filebell.web.api.routing import Given, api_router
 from filebell.web.desk import AtDesk
+from filebell.web.replies import Json
 
 router = api_router("events")
 
@@ -117,8 +118,8 @@ async def replay_events(caller: Operator, desk: AtDesk, body: Replay) -> Any:
 
 
 @router.get("/events/{id}", response_model=Event)
-async def read_event(_: Viewer, desk: AtDesk, id: str) -> Any:
-    return (await desk.read(journal.line, desk.home, id)).to_dict()
+async def read_event(_: Viewer, desk: AtDesk, id: str) -> Response:
+    return Json((await desk.read(journal.line, desk.home, id)).to_dict())
 
 
 @router.get("/events/{id}/timeline", response_model=Listed[Event])
