@@ -39,6 +39,8 @@ class WebServer:
         host, port = _parse(listen)
         self._tls = _tls(tls_cert, tls_key)
         self._socket = _bind(host, port, listen)
+        # Else a reply's body waits 40 ms behind its headers. Accepted sockets inherit it.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address, port = self._socket.getsockname()[:2]
         self._host = socket.gethostname() if address in ("0.0.0.0", "::") else host
         shown = f"[{self._host}]" if ":" in self._host else self._host
