@@ -349,6 +349,16 @@ def hot(tmp_path_factory, broker, minio):
             "kafka": {"brokers": broker.address},
             "timeout": 3,
         }
+        for name, server in [("local", disk), ("sftp", sftp)]:
+            hot.add(
+                f"{name}-held",
+                server.folder(),
+                actions=["publish", "hold"],
+                after={"move": f"{server.data}/held"},
+            )
+        hot.config["actions"]["hold"] = {
+            "shell": 'until [ -e "go-$FILEBELL_WATCH-$FILEBELL_NAME" ]; do sleep 0.1; done'
+        }
         hot.add("by-key", minio.folder(), actions=["presigned"])
         hot.config["actions"]["presigned"] = {"kafka": {"brokers": broker.address, "presign": True}}
         minio.client.create_bucket(Bucket="versioned")
@@ -532,6 +542,60 @@ def test_a_download_is_cut_when_its_file_is_rewritten(hot, kind):
             os.utime(folder.path / "long.bin", (1000, 1000))
         with pytest.raises(httpx.RemoteProtocolError):
             reply.read()
+
+
+@pytest.mark.parametrize("watch", ["local-held", "sftp-held"])
+def test_a_download_goes_on_while_its_file_is_archived(hot, watch):
+    hot.folders[watch].put("long.bin", LARGE * 16)
+    with hot.http.stream("GET", hot.announced(watch, "long.bin")["url"]) as reply:
+        (hot.site.root / f"go-{watch}-long.bin").touch()
+        hot.archived(watch, "long.bin")
+        assert reply.read() == LARGE * 16
+
+
+def test_a_link_follows_a_folder_that_is_archived_under_a_later_event(hot):
+    folder = hot.folders["local-held"]
+    folder.put("grown/a.bin", LARGE)
+    url = hot.announced("local-held", "grown/a.bin")["url"]
+    folder.put("grown/b.bin")
+    (hot.site.root / "go-local-held-grown").touch()
+    hot.announced("local-held", "grown/b.bin")
+    until(lambda: not (folder.path / "grown").exists())
+    assert hot.content(url) == LARGE
+
+
+def test_a_link_outlives_a_change_that_the_watch_knows_to_be_harmless(hot):
+    folder = hot.folders["local-kept"]
+    folder.put("touched.bin", LARGE)
+    entry = hot.announced("local-kept", "touched.bin")
+    (folder.path / "touched.bin").chmod(0o666)  # As it was, so only the change time moves.
+    until(lambda: hot.status(entry["url"]) == 200 or time.sleep(0.1))
+    assert hot.content(hot.fresh(entry["key"]).json()["url"]) == LARGE
+
+
+def test_a_replay_announces_the_archived_file_under_the_same_key(hot):
+    hot.folders["local-moved"].put("again.bin", LARGE)
+    first = hot.announced("local-moved", "again.bin")
+    hot.archived("local-moved", "again.bin")
+    [event] = [
+        m.headers["filebell-id"] for m in hot.broker.read("local-moved") if m.key == "again.bin"
+    ]
+    hot.served.api.post(f"/events/{event}/replay").raise_for_status()
+    second = hot.announced("local-moved", "again.bin", times=2)
+    assert second["key"] == first["key"]
+    assert hot.content(second["url"]) == hot.content(hot.fresh(first["key"]).json()["url"]) == LARGE
+
+
+def test_a_source_that_is_down_is_not_taken_for_a_file_that_is_gone(hot):
+    folder = hot.folders["sftp-kept"]
+    folder.put("away.txt", b"back")
+    url = hot.announced("sftp-kept", "away.txt")["url"]
+    away = folder.path.rename(folder.path.with_name("away"))
+    reply = hot.http.get(url)
+    away.rename(folder.path)
+    assert (reply.status_code, reply.headers["retry-after"]) == (503, "5")
+    assert folder.name not in reply.text
+    assert hot.content(url) == b"back"
 
 
 def test_links_outlive_a_restart_and_the_disabling_of_their_watch(hot):

@@ -18,7 +18,7 @@ PATH: Final = "/files"
 LIFETIME: Final = 7 * 86400
 
 _AWKWARD = re.compile(rb"[^\w.-]")
-_KEY = re.compile(rb'(.+?)/file:(.+)/"([^"]*)"', re.DOTALL)
+_KEY = re.compile(rb'(?>([^\0]+?)/file:)(.+)/"([^"]*)"', re.DOTALL)
 _OWN_ETAG = re.compile("[0-9a-f]{32}")
 
 

@@ -86,7 +86,7 @@ class Publish(Action):
         """So that readers can subscribe before the first file, which tries again if need be."""
         cluster = self._cluster()
         try:
-            await cluster.producer(await cluster.prepare(topic))
+            await cluster.producer(topic, await cluster.prepare(topic))
         except Trouble as trouble:
             cluster.recover_from(trouble.outcome)
             log.warning("%s is not ready: it met with %s", self.key, trouble.outcome.problem)
@@ -157,7 +157,7 @@ class Publish(Action):
         """Leaves unsettled those that may yet fit, in smaller messages or batches."""
         topic = self._topic(deliveries[0].origin.watch)
         limit = await cluster.prepare(topic)
-        sending = Sending(await cluster.producer(limit), topic, limit, progress)
+        sending = Sending(await cluster.producer(topic, limit), topic, limit, progress)
         try:
             for start in range(0, len(deliveries), _SLICE):
                 await self._send(sending, deliveries[start : start + _SLICE])

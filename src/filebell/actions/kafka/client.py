@@ -4,6 +4,7 @@ import asyncio
 import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -59,9 +60,14 @@ class Client:
         self.complaint = ""  # The last thing that went wrong with a connection.
         self._is_cut_off = False
 
-    async def open(self, kind: Any, settings: Kafka, options: dict[str, Any]) -> None:
+    async def open(self, kind: Any, settings: Kafka, options: dict[str, Any], topic: str) -> None:
         def make() -> Any:
-            return kind(options_of(settings) | options | {"error_cb": self._hear})
+            handle = kind(options_of(settings) | options | {"error_cb": self._hear})
+            if topic:
+                # Or a producer would wait half a second, or a whole one, before it got its id.
+                with suppress(KafkaException):
+                    handle.list_topics(topic, timeout=1)
+            return handle
 
         try:
             self.handle = await in_own_thread(make)

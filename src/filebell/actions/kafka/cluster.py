@@ -47,17 +47,19 @@ class Cluster:
         self._clients: dict[int | None, Client] = {}
         self._opening = asyncio.Lock()
 
-    async def _client(self, limit: int | None, kind: Any, options: dict[str, Any]) -> Client:
+    async def _client(
+        self, limit: int | None, kind: Any, options: dict[str, Any], topic: str = ""
+    ) -> Client:
         async with self._opening:
             if client := self._clients.get(limit):
                 client.forget()
             else:
                 client = Client()
-                await client.open(kind, self._settings, options)
+                await client.open(kind, self._settings, options, topic)
                 self._clients[limit] = client
         return client
 
-    async def producer(self, limit: int) -> Client:
+    async def producer(self, topic: str, limit: int) -> Client:
         options = {
             "enable.idempotence": True,
             "acks": "all",
@@ -67,7 +69,7 @@ class Cluster:
             "batch.size": min(limit, _USUAL_LIMIT) - FRAMING,
             "topic.metadata.propagation.max.ms": 3000,
         }
-        return await self._client(limit, Producer, options)
+        return await self._client(limit, Producer, options, topic)
 
     async def _ask(self, request: str, *arguments: Any) -> Any:
         admin = await self._client(None, AdminClient, {})
