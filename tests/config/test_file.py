@@ -277,6 +277,15 @@ def test_a_wrong_file(content, words):
     assert re.search(words, error)
 
 
+def test_tabs_that_indent_nothing():
+    assert load(f"\t# Ours\n\t\r\n{ACME}\t\n") == load(ACME)
+
+
+def test_reading_stops_after_a_thousand_errors():
+    found = errors("connections:\n" + "".join(f"  c{n}: {{}}\n" for n in range(2000)))
+    assert (len(found), found[-1][:8]) == (1001, "and more")
+
+
 def test_the_size_is_limited():
     with pytest.raises(UsageError, match="larger than 32 MB"):
         load(b"#" * (LARGEST + 1))

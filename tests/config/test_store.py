@@ -72,6 +72,14 @@ def test_a_file_is_applied_whole_or_not_at_all(defined):
     assert (defined.load(), changes(defined)) == (before, 1)
 
 
+def test_an_emptied_file_removes_nothing(defined):
+    assert defined.apply("") == []
+    defined.apply(FILE)
+    with pytest.raises(BadDefinition, match="the file is empty"):
+        defined.apply("\n")
+    assert len(defined.apply("{}")) == 4
+
+
 def test_a_switch_holds_until_the_file_says_otherwise(any_store, defined):
     defined.apply(FILE)
     assert defined.switch(["a", "b"], False) == ["a", "b"]
@@ -129,7 +137,7 @@ def test_a_file_and_the_api_refer_to_each_other(defined):
     with pytest.raises(
         BadDefinition, match="made in the console or the API: unknown action 'load'"
     ):
-        defined.apply("")
+        defined.apply("{}")
     with pytest.raises(BadDefinition, match=r":6: watches.c: one made in the console"):
         defined.apply(FILE + "  c: {paths: other}")
 

@@ -89,6 +89,8 @@ def test_preconditions(defined):
         ("a: {sleep: 1, needs: b}, b: {sleep: 1, needs: c}, c: {sleep: 1, needs: a}", "cycle: a > b > c > a"),
         ("a: {action: again}", "would start itself: w > w"),
         ("a: {action: show}", 'a.action: {region} inside script text would run a file\'s name as code; write "$FILEBELL_REGION"'),
+        ("a: {shell: 'mkdir {date:%Y}'}", "inside script text"),
+        ("(precondition): {sleep: 0}", "leave the brackets out"),
         ("a: {wait_file: a}, b: {shell: 'cat {a.path}', needs: a}", '"$FILEBELL_A_PATH"'),
         ("a: {wait_file: a}, b: {command: [cat, '{a.path}']}", "{a.path} is of no earlier task"),
         ("a: {sleep: 1}, b: {wait_file: '{a.path}.ok', needs: a}", "not of a wait_file task"),
@@ -148,12 +150,12 @@ def test_a_run_keeps_its_definition_and_takes_new_logins(defined):
     tasks = "    tasks: {a: {action: hook}, b: {wait_file: {path: a, connection: acme}}}"
     defined.apply(SITE + tasks)
     began = defined.load().workflows["w"]
-    kept = json.dumps(snapshot(defined.load(), "w"))
+    kept = json.dumps(snapshot(defined.load(), ("workflows", "w")))
     assert "hunter2" not in kept
     defined.apply(SITE.splitlines()[0].replace("first", "second"))
     restored = restore(json.loads(kept), defined.load(), defined.keyring)
     assert restored.tasks["a"] == began.tasks["a"]
     assert restored.tasks["b"].work.connections[0].password == Secret("text", "second")
-    defined.apply("")
+    defined.apply("{}")
     with pytest.raises(UsageError, match="unknown connection 'acme'"):
         restore(json.loads(kept), defined.load(), defined.keyring)

@@ -8,7 +8,7 @@ from filebell.config import holidays
 from filebell.config.catalogue import SECTIONS, Document, Key, Section
 from filebell.config.connections import Connection
 from filebell.config.documents import read_document
-from filebell.config.problems import BadDefinition, Fault, Place, refusal, suggest
+from filebell.config.problems import MOST_PROBLEMS, BadDefinition, Fault, Place, refusal, suggest
 from filebell.config.sealing import fill_hidden
 from filebell.config.sections.connections import make_connection
 from filebell.config.shapes import is_mapping
@@ -45,7 +45,7 @@ def named_path(path: Location | None) -> str | None:
 
 
 def load_config(path: Location | None, sections: Sequence[Section] = SECTIONS) -> Config:
-    """Raises only if the file cannot be read as YAML.
+    """Raises only if the file cannot be read as YAML, or has too many faults to go on.
 
     Other faults are raised when it is applied or checked, with those that only the store shows.
     """
@@ -54,7 +54,7 @@ def load_config(path: Location | None, sections: Sequence[Section] = SECTIONS) -
     text = read_text(file, "config file", LARGEST, "Name it with --config or FILEBELL_CONFIG.")
     if not (tree := read_tree(text, top.faults)):
         raise refusal(top.faults, file)
-    folder, documents = os.path.dirname(whole_path), {}
+    folder, documents, faults = os.path.dirname(whole_path), {}, 0
     dates: dict[str, list[str] | None] = {}
 
     def dates_in(holiday_file: str) -> list[str]:
@@ -71,6 +71,9 @@ def load_config(path: Location | None, sections: Sequence[Section] = SECTIONS) -
             for name, body in written[section].items():
                 document = read_document(section, name, body, folder, whole_path, dates_in)
                 documents[document.key] = fill_hidden(document)
+                if (faults := faults + len(document.faults)) > MOST_PROBLEMS:
+                    found = (fault for one in documents.values() for fault in one.faults)
+                    raise refusal([*top.faults, *found], file, tree.line_of)
     return Config(file, folder, documents, (whole_path, *dates), tuple(top.faults), tree)
 
 

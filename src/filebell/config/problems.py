@@ -113,7 +113,7 @@ def refusal(
         where = [f"{file}:{line}" if line else file, ".".join(map(label, fault.keys))]
         messages.append(": ".join(filter(None, [*where, message])))
     if len(found) > MOST_PROBLEMS:
-        messages.append(f"and {len(found) - MOST_PROBLEMS:,} more problems.")
+        messages.append("and more, which will show once these are mended.")
     return BadDefinition(messages, problems)
 
 

@@ -61,6 +61,8 @@ def read_tree(text: str, faults: list[Fault]) -> Node | None:
         if odd := _UNPRINTABLE.search(text):
             problem = "a character is not printable UTF-8; remove it, or save the file as UTF-8"
             raise _Unreadable(text.count("\n", 0, odd.start()) + 1, problem)
+        # libyaml takes a tab before a comment, or on an empty line, for indentation.
+        text = re.sub(r"(?m)^\t[ \t]*+(?=#|\r?$)", "", text)
         return _Builder(yaml.CBaseLoader(text).get_event, faults).document()
     except _Unreadable as error:
         line, problem = error.args

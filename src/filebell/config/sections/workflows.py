@@ -11,8 +11,9 @@ from filebell.config.sections import actions
 from filebell.config.sections.files import LOCATION, READINESS, SELECTION, Keys, option
 from filebell.config.shapes import Either, Json, Many, Named, Record, Shape
 from filebell.config.value_types import CRON, DURATION, FLAG, NAME, REMARK, TEXT
+from filebell.errors import UsageError
 
-_PLACEHOLDER = re.compile(r"\{[^{}]+\}")
+PLACEHOLDER = re.compile(r"(?<!\$)\{([^{}]+)\}")  # ${name} is the shell's own.
 _time_of_day = types.matching(
     r"([01]?[0-9]|2[0-3]):[0-5][0-9]", "not a time of day", 'Write it like "07:00".'
 )
@@ -25,7 +26,7 @@ class _OrFilledIn(Shape):
     shape: Shape
 
     def normal(self, value: Any, place: Place) -> Any:
-        if isinstance(value, str) and _PLACEHOLDER.search(value):
+        if isinstance(value, str) and PLACEHOLDER.search(value):
             return types.text(value)
         return self.shape.read(value, place)
 
@@ -70,6 +71,11 @@ _STEPS: Keys = {
 _LINKS = Named(types.name, types.choice("succeeded", "failed", "finished"))
 
 
+def _task_name(name: str) -> None:
+    if re.fullmatch(r"\((precondition|on_(failure|skip) .*)\)", types.name(name)):
+        raise UsageError("this name is for a step of the run itself", "Leave the brackets out.")
+
+
 def _check_task(body: Json, place: Place) -> None:
     inline = [*actions.KINDS, *actions.plugins()]
     only_for = {"jobs": inline, "retries": inline, "timeout": [*inline, "wait_file", "wait_event"]}
@@ -111,7 +117,7 @@ WORKFLOW = Record(
         "on_failure": (Many(NAME), "Actions that tell of a run that failed."),
         "on_skip": (Many(NAME), "Actions that tell of a run that was skipped."),
         "worker": actions.KEYS["worker"],
-        "tasks": (Named(types.name, _TASK), "Its tasks, by name."),
+        "tasks": (Named(_task_name, _TASK), "Its tasks, by name."),
     },
     required=["tasks"],
     advice={"holidays": "write except", "cron": "write schedule", "steps": "write tasks"},

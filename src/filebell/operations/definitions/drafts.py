@@ -69,6 +69,8 @@ def with_file(
     before: Documents, keyring: Keyring, config: Config, vet: Vet | None = None, seal: bool = True
 ) -> Documents:
     after, faults = {key: old for key, old in before.items() if old.file is None}, []
+    if config.tree.value is None and len(after) < len(before):  # As a failed copy leaves it.
+        raise config.refusal([Fault((), "the file is empty; to remove all it defined, write {}")])
     for key, new in config.documents.items():
         plain = _unsealed(old := before.get(key), keyring)
         was_exported = plain and new.body in (plain.body, with_switch(plain).body)

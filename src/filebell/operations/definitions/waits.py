@@ -10,6 +10,7 @@ from filebell.config.connections import Connection
 from filebell.config.logins import Logins
 from filebell.config.options import read_readiness
 from filebell.config.problems import Place, is_slip
+from filebell.config.sections.workflows import PLACEHOLDER
 from filebell.config.shapes import Json, sound
 from filebell.config.wait import read_wait
 from filebell.config.workflows import WaitFile
@@ -17,8 +18,8 @@ from filebell.errors import UsageError
 from filebell.operations.definitions.patterns import check_patterns, selection_of
 from filebell.operations.definitions.references import References, add_connection
 
-PLACEHOLDER = re.compile(r"(?<!\$)\{([^{}]+)\}")
 _DATE = re.compile(r"(date|today)(:.+)?")
+OF_A_RUN = re.compile(rf"run|.+\.path|{_DATE.pattern}")
 _ANY_DAY = 1e9  # What is valid must not depend on when it is asked.
 
 
@@ -47,7 +48,7 @@ def build_wait(
     for key, value in body.items():
         for field in fields_in(value) if key != "regex" else ():
             # `filebell start` may bring more than is declared, so only a slip is refused.
-            is_known = field in parameters or field in FIELDS or _DATE.fullmatch(field)
+            is_known = field in parameters or field in FIELDS or OF_A_RUN.fullmatch(field)
             if not is_known and is_slip(field, parameters):
                 (place / key).unknown("placeholder", field, sorted(parameters))
     _check_options(paths, options, enabled, place)

@@ -13,7 +13,7 @@ from filebell.config.workflows import Fail, Link, Raise, Sleep, Task, WaitEvent,
 from filebell.operations.definitions.actions import build_action, check_command
 from filebell.operations.definitions.graphs import check_graph
 from filebell.operations.definitions.references import References, Site
-from filebell.operations.definitions.waits import build_wait, fields_in
+from filebell.operations.definitions.waits import OF_A_RUN, build_wait, fields_in
 from filebell.operations.definitions.watches import holidays_of
 
 Work = ActionDefinition | WaitFile | WaitEvent | Raise | Sleep | Fail
@@ -70,20 +70,16 @@ class _Builder:
             if action := self._references.action(name, place / key):
                 if isinstance(action.settings, Start):  # Two could start each other for ever.
                     (place / key).refuse(f"{name} starts a workflow; make that a task instead")
-                if isinstance(action.settings, Run):
-                    check_command(action.settings, action.effort, [*self._parameters], place / key)
+                self._check_script(action, place / key)
                 yield action
 
     def task(self, name: str, written: Json, place: Place) -> Task:
         body = sound(written)
         work = self._work(name, body, place) or Fail("")  # There is a fault, so it never runs.
-        waits = self._waits_named(work)
         known = ["precondition"] if self._document.body.get("precondition") else []
-        self.found_paths[name] = [wait for wait in waits if wait not in known]
-        if isinstance(work, ActionDefinition) and isinstance(work.settings, Run):
-            more = [*self._parameters, *(f"{wait}.path" for wait in waits)]
-            where = place / ("action" if "action" in body else work.kind)
-            check_command(work.settings, work.effort, more, where)
+        self.found_paths[name] = [wait for wait in self._waits_named(work) if wait not in known]
+        if isinstance(work, ActionDefinition):
+            self._check_script(work, place / ("action" if "action" in body else work.kind))
         needs = written.get("needs") or ()
         links: dict[str, Link] = (
             needs if isinstance(needs, dict) else dict.fromkeys(filter(None, needs), "succeeded")
@@ -92,6 +88,13 @@ class _Builder:
         return Task(
             name=name, work=work, needs=links, **{k: body[k] for k in as_written if k in body}
         )
+
+    def _check_script(self, action: ActionDefinition, place: Place) -> None:
+        """Again, if it holds placeholders that only a run fills in."""
+        if isinstance(action.settings, Run):
+            named = fields_in(action.settings.command)
+            if more := [f for f in named if f in self._parameters or OF_A_RUN.fullmatch(f)]:
+                check_command(action.settings, action.effort, more, place)
 
     def _work(self, name: str, body: Json, place: Place) -> Work | None:
         limit = {"timeout": body["timeout"]} if "timeout" in body else {}
