@@ -100,6 +100,7 @@ class Delivery(Struct, gc=False, eq=False):
     state: str
     action: str
     attempt: int
+    waited: int = 0  # Milliseconds from its first sight until it was ready.
     details: Details | None = None
     location: str | None = None  # Where filebell has moved the file, if it has.
     succeeded: str = ""

@@ -2,10 +2,13 @@
 
 import re
 import sys
+import time
+from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from operator import methodcaller
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -17,6 +20,9 @@ to_bytes: "Callable[[str], bytes]" = methodcaller(
 to_name: "Callable[[bytes], str]" = methodcaller(
     "decode", sys.getfilesystemencoding(), "surrogateescape"
 )
+
+# Of whoever will read the words, if it is not this machine's.
+readers_zone: ContextVar[str | None] = ContextVar("zone", default=None)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -64,10 +70,19 @@ def duration(seconds: float) -> str:
     return f"{round(seconds, 2 if seconds < 1 else 1 if seconds < 10 else 0):g} s"
 
 
+def local(timestamp: float) -> datetime:
+    zone = readers_zone.get()
+    return datetime.fromtimestamp(timestamp, UTC).astimezone(ZoneInfo(zone) if zone else None)
+
+
 def moment(timestamp: float) -> str:
     """Local time, with the date unless it is today's."""
-    then = datetime.fromtimestamp(timestamp)
-    return f"{then:%H:%M:%S}" if then.date() == datetime.now().date() else f"{then:%F %H:%M:%S}"
+    then = local(timestamp)
+    return f"{then:%H:%M:%S}" if then.date() == local(time.time()).date() else f"{then:%F %H:%M:%S}"
+
+
+def sentence(words: str) -> str:
+    return words[:1].upper() + words[1:] + ("" if words.endswith((".", "?")) else ".")
 
 
 def utc(milliseconds: int) -> datetime:

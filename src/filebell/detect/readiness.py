@@ -1,9 +1,10 @@
 """Whether a file is complete, and if not, what it is waiting for."""
 
 import math
+import time
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from filebell import text
 from filebell.config.definitions import Readiness
@@ -70,6 +71,7 @@ class Sighting(Struct, gc=False, eq=False):
     just_probed: bool = False
     changed_in_action: bool = False
     due: float = math.inf
+    first: float = field(default_factory=time.monotonic)  # For the history alone.
 
     def hear(self, signs: int, now: float) -> None:
         self.signs = add_signs(self.signs, signs)

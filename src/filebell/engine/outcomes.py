@@ -102,7 +102,7 @@ class Outcomes:
             self._say_handled([delivery])
 
     def _say_handled(self, deliveries: Sequence[Delivery]) -> None:
-        self._shift.count(done=len(deliveries))
+        self._shift.count(done=sum(delivery.kind not in ALERTS for delivery in deliveries))
         if log.isEnabledFor(logging.DEBUG):
             for delivery in deliveries:
                 log.debug("%s %s: handled", delivery.kind, delivery.relpath)

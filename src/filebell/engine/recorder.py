@@ -1,5 +1,6 @@
 """Turns ready files into events, and tells a new version from one that is on record."""
 
+import time
 from collections.abc import Sequence
 
 from filebell.detect import companions
@@ -116,7 +117,7 @@ class Recorder:
         )
         wall, stays_until = clock.wall(), clock.now() + RENAME_GRACE
         number, detected = outbox.next_id(tx, wall), int(wall * 1000)
-        first_actions = self._courier.first_actions
+        first_actions, now = self._courier.first_actions, time.monotonic()
         deliveries, follows = [], {}
         same, replaced, silent = [], [], []
         for file, entry in probed:
@@ -146,6 +147,7 @@ class Recorder:
                 states.DUE,
                 action,
                 0,
+                int((now - file.first) * 1000),
             )
             if entry.members or file.marker or file.checksums:
                 delivery.details = _details(file, entry)

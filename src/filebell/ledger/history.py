@@ -44,6 +44,7 @@ class PastEvent:
     note: str | None
     finished: float | None
     failures: int
+    waited: int
 
     @property
     def id(self) -> str:
@@ -107,7 +108,7 @@ class Filter:
 _EVENTS = select(
     *(events.c.id, events.c.watch_id, events.c.root_id, watches.c.name, watches.c.tag),
     *(roots.c.prefix, *events.c["path", "location", "details", "kind", "size", "modified"]),
-    *events.c["detected", "state", "attempt", "due_at", "note", "finished", "failures"],
+    *events.c["detected", "state", "attempt", "due_at", "note", "finished", "failures", "waited"],
 ).select_from(
     events.outerjoin(watches, watches.c.id == events.c.watch_id).outerjoin(
         roots, roots.c.id == events.c.root_id

@@ -46,7 +46,7 @@ _QUEUE = ("watch", "state", "action")
 
 _NEW = (
     *("id", "watch_id", "root_id", "path", "kind", "version", "fingerprint", "size", "modified"),
-    *("detected", "stays_until", "state", "action", "attempt"),
+    *("detected", "stays_until", "state", "action", "attempt", "waited"),
 )
 _LAST_ID = Query(select(func.max(events.c.id)))
 _ADD = Query(insert(events).values(args(*_NEW)), *_NEW)
@@ -168,7 +168,7 @@ def add(tx: Transaction, deliveries: Sequence[Delivery], follows: dict[int, int]
         (
             d.number, d.origin.watch_id, d.origin.root_id, bytearray(to_bytes(d.relpath)), d.kind,
             bytearray(d.version), bytearray(d.fingerprint), d.size, d.modified, d.detected,
-            d.stays_until, d.state, d.action, d.attempt,
+            d.stays_until, d.state, d.action, d.attempt, d.waited,
         )
         for d in deliveries
     ]  # fmt: skip
@@ -209,7 +209,8 @@ def _delivery(row: Row, queue: Queue, origins: Mapping[int, Origin]) -> Delivery
     latest, known = row[17:]
     return Delivery(
         *(number, origins[root_id], to_name(path), kind, version, fingerprint, size, modified),
-        *(detected, stays_until, queue.state, queue.action, attempt, read_details(details)),
+        *(detected, stays_until, queue.state, queue.action, attempt),
+        details=read_details(details),
         location=location and to_name(location),
         succeeded=succeeded,
         failures=failures,

@@ -28,6 +28,7 @@ class Line:
     def to_dict(self) -> dict[str, Any]:
         event = self.event
         return payload.to_dict(event) | {
+            "first_seen": iso_time(event.detected - event.waited),
             "state": self.state,
             "summary": self.story,
             "finished": event.finished and iso_time(int(event.finished * 1000)),

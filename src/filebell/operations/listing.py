@@ -1,7 +1,7 @@
 """Lists of definitions: filtered, sorted and paged, with each watch's status."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Final
 
@@ -69,13 +69,8 @@ def page(
     cursor: str | None = None,
     limit: int = paging.USUAL,
 ) -> Page[Entry]:
-    within = (document for document in catalogue.documents.values() if document.section == section)
-    chosen = [document for document in within if all(_tests(catalogue, document, choice))]
+    chosen, known = _choose(tx, catalogue, home, section, choice)
     by = choice.sort.lstrip("-")
-    # A status costs most, so it is worked out for the page alone where that will do.
-    known = _statuses(tx, home, chosen) if choice.statuses or by in BY_STATUS else {}
-    if choice.statuses:
-        chosen = [d for d in chosen if _conditions(known[d.name]) & {*choice.statuses}]
     found = paging.page_of(
         chosen,
         lambda d: (_sort_value(catalogue, d, known.get(d.name), by), d.name.casefold(), d.name),
@@ -83,6 +78,27 @@ def page(
     )
     entries = _entries(catalogue, found.items, known or _statuses(tx, home, found.items))
     return Page(entries, found.next, found.total)
+
+
+def names(
+    tx: Transaction, catalogue: Catalogue, home: Path, section: Section, choice: Choice
+) -> list[str]:
+    """Of all the pages."""
+    chosen, _ = _choose(tx, catalogue, home, section, replace(choice, sort="name"))
+    return [document.name for document in chosen]
+
+
+def _choose(
+    tx: Transaction, catalogue: Catalogue, home: Path, section: Section, choice: Choice
+) -> tuple[list[Document], dict[str, Status]]:
+    within = (document for document in catalogue.documents.values() if document.section == section)
+    chosen = [document for document in within if all(_tests(catalogue, document, choice))]
+    # A status costs most, so it is worked out for the page alone where that will do.
+    needed = choice.statuses or choice.sort.lstrip("-") in BY_STATUS
+    known = _statuses(tx, home, chosen) if needed else {}
+    if choice.statuses:
+        chosen = [d for d in chosen if _conditions(known[d.name]) & {*choice.statuses}]
+    return chosen, known
 
 
 def _statuses(tx: Transaction, home: Path, documents: list[Document]) -> dict[str, Status]:

@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from filebell import __version__
 from filebell.web import access, downloads, monitoring, replies
 from filebell.web.api import accounts, controls, definitions, description, events, runs, site
+from filebell.web.console.mounting import add_console
 from filebell.web.desk import Desk
 from filebell.web.doorway import Doorway
 
@@ -42,5 +43,6 @@ def routes(desk: Desk) -> FastAPI:
     replies.handle_errors(app)
     for router in _ROUTERS:
         app.include_router(router)
+    add_console(app)
     access.refuse_unguarded(app)
     return app

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Concatenate, ParamSpec, TypeVar
@@ -38,7 +39,9 @@ class _Clerk:
     async def do(self, work: Callable[[Ledger], T]) -> T:
         self.jobs += 1
         try:
-            return await asyncio.wrap_future(self._thread.submit(lambda: work(self._ledger)))
+            return await asyncio.wrap_future(
+                self._thread.submit(copy_context().run, lambda: work(self._ledger))
+            )
         finally:
             self.jobs -= 1
 

@@ -43,6 +43,7 @@ class Event(BaseModel, extra="allow"):
     name: str
     size: int
     modified: str
+    first_seen: str
     detected: str
     attempt: int
     state: str
@@ -62,6 +63,17 @@ class EventQuery(Paged):
     name: Text = Field("", description="Any part of the path, or wildcards.")
     q: Text = Field("", description="The same as `name`.")
     sort: Literal["-detected", "detected"] = "-detected"
+
+    def wanted(self) -> search.Search:
+        return search.Search(
+            watches=self.watch,
+            states=self.state,
+            kinds=self.event + self.kind,
+            since=seconds_of(self.since),
+            until=seconds_of(self.until),
+            name=self.name or self.q,
+            newest_first=self.sort.startswith("-"),
+        )
 
 
 class Retry(Given):
@@ -87,15 +99,7 @@ def _queued(counts: redo.Counts) -> dict[str, Any]:
 
 @router.get("/events", response_model=Listed[Event])
 async def list_events(_: Viewer, desk: AtDesk, query: Annotated[EventQuery, Query()]) -> Response:
-    wanted = search.Search(
-        watches=query.watch,
-        states=query.state,
-        kinds=query.event + query.kind,
-        since=seconds_of(query.since),
-        until=seconds_of(query.until),
-        name=query.name or query.q,
-        newest_first=query.sort.startswith("-"),
-    )
+    wanted = query.wanted()
     return await desk.read(
         lambda tx: reply(
             search.events(tx, desk.home, wanted, query.cursor, query.limit), Line.to_dict

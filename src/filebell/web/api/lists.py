@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, BeforeValidator, Field
 
@@ -12,6 +13,7 @@ from filebell.config.values import parse_duration
 from filebell.errors import UsageError
 from filebell.operations import paging
 from filebell.operations.paging import Page
+from filebell.text import readers_zone
 from filebell.web.api.routing import Given
 from filebell.web.replies import Json
 
@@ -53,7 +55,9 @@ def seconds_of(moment: str) -> float | None:
         # In a query, the + of an offset that was not escaped arrives as a space.
         spelt = moment.replace(" ", "+") if "T" in moment else moment
         parsed = datetime.fromisoformat(spelt)
-        return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+        return parsed.replace(
+            tzinfo=parsed.tzinfo or ZoneInfo(readers_zone.get() or "UTC")
+        ).timestamp()
     with suppress(UsageError):
         if not moment.replace(".", "").strip().isdigit():  # It might be seconds since 1970.
             return max(0, time.time() - parse_duration(moment))

@@ -40,6 +40,18 @@ class LogQuery(Paged):
     q: Text = Field("", description="Any part of the message.")
     sort: Literal["-time", "time"] = "-time"
 
+    def wanted(self) -> LogSearch:
+        return LogSearch(
+            watch=self.watch,
+            levels=self.level,
+            actor=self.actor,
+            node=self.node,
+            since=seconds_of(self.since),
+            until=seconds_of(self.until),
+            text=self.q,
+            newest_first=self.sort.startswith("-"),
+        )
+
 
 def _line(numbered: tuple[int, LogLine]) -> dict[str, Any]:
     number, line = numbered
@@ -49,16 +61,7 @@ def _line(numbered: tuple[int, LogLine]) -> dict[str, Any]:
 @router.get("/log", response_model=Listed[Line])
 async def list_log(_: Viewer, desk: AtDesk, query: Annotated[LogQuery, Query()]) -> Response:
     """Changes of state, errors, and who did what."""
-    wanted = LogSearch(
-        watch=query.watch,
-        levels=query.level,
-        actor=query.actor,
-        node=query.node,
-        since=seconds_of(query.since),
-        until=seconds_of(query.until),
-        text=query.q,
-        newest_first=query.sort.startswith("-"),
-    )
+    wanted = query.wanted()
     return await desk.read(
         lambda tx: reply(search.log(tx, wanted, query.cursor, query.limit), _line)
     )

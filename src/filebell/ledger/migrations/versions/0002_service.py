@@ -38,6 +38,7 @@ def _extend_watches_and_events() -> None:
     for table, flag in ("watches", "served"), ("roots", "blind"):
         op.add_column(table, sa.Column(flag, sa.Boolean, nullable=False, server_default=sa.false()))
     op.add_column("events", sa.Column("rounds", sa.Integer, nullable=False, server_default="0"))
+    op.add_column("events", sa.Column("waited", sa.BigInteger, nullable=False, server_default="0"))
     op.create_index("events_by_watch", "events", ["watch_id", "id"])
     rare_state = "state <> 'due' AND state <> 'running' AND state <> 'done' AND state <> 'moving'"
     for column, rare in ("state", rare_state), ("kind", "kind <> 'created'"):

@@ -1,0 +1,92 @@
+"""The history of files: searching it, one file's timeline, and why a file has not fired."""
+
+import csv
+import io
+from collections.abc import AsyncIterator, Iterable
+
+from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+
+from filebell import text
+from filebell.errors import UsageError
+from filebell.ledger import states, watches
+from filebell.model import ALERTS, KINDS
+from filebell.operations import journal, paging, search
+from filebell.operations.asking import why
+from filebell.operations.journal import Line
+from filebell.web.access import Viewer
+from filebell.web.api.events import EventQuery
+from filebell.web.console.rendering import filled_in, page_router, render
+from filebell.web.desk import AtDesk
+
+router = page_router()
+
+_COLUMNS = (
+    "id",
+    "watch",
+    "event",
+    "path",
+    "size",
+    "modified",
+    "detected",
+    "finished",
+    "state",
+    "moved_to",
+    "summary",
+)
+
+
+@router.get("/files")
+async def list_files(request: Request, _: Viewer, desk: AtDesk) -> Response:
+    query = filled_in(request, EventQuery)
+    page = await desk.read(search.events, desk.home, query.wanted(), query.cursor, query.limit)
+    choices = {"state": states.NEXT, "event": (*KINDS, *ALERTS)}
+    names = sorted(await desk.read(watches.names))
+    return render(request, "files.html", page=page, choices=choices, watches=names)
+
+
+@router.get("/files.csv")
+async def export_files(request: Request, _: Viewer, desk: AtDesk) -> Response:
+    wanted = filled_in(request, EventQuery).wanted()
+
+    async def chunks() -> AsyncIterator[str]:
+        yield "\ufeff" + _csv([_COLUMNS])  # Without the mark, Excel does not read it as UTF-8.
+        cursor: str | None = ""
+        while cursor is not None:
+            page = await desk.read(search.events, desk.home, wanted, cursor, paging.LARGEST)
+            cursor = page.next
+            rows = ([fields[key] for key in _COLUMNS] for fields in map(Line.to_dict, page.items))
+            yield _csv(rows)
+
+    headers = {"Content-Disposition": 'attachment; filename="files.csv"'}
+    return StreamingResponse(chunks(), headers=headers, media_type="text/csv")
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> str:
+    # Quoted throughout, since a spreadsheet may split at semicolons.
+    csv.writer(written := io.StringIO(), quoting=csv.QUOTE_ALL).writerows(
+        map(_cell, row) for row in rows
+    )
+    return written.getvalue()
+
+
+def _cell(value: object) -> str:
+    """A spreadsheet would run one that begins like a formula."""
+    words = "" if value is None else text.inert(str(value))
+    return f"'{words}" if words.lstrip().startswith(("=", "+", "-", "@")) else words
+
+
+@router.get("/why")
+async def explain_file(request: Request, _: Viewer, desk: AtDesk, path: str = "") -> Response:
+    try:
+        found = await desk.use(lambda ledger: why(ledger, path.strip())) if path.strip() else []
+    except UsageError as error:
+        return render(request, "why.html", found=[], problem=error.problem)
+    return render(request, "why.html", found=found, problem=None)
+
+
+@router.get("/files/{event_id}")
+async def show_file(request: Request, _: Viewer, desk: AtDesk, event_id: str) -> Response:
+    lines = await desk.read(journal.timeline, desk.home, event_id)
+    [line] = [line for line in lines if line.event.id == event_id.strip().lower()]
+    return render(request, "file.html", line=line, lines=lines)

@@ -1,0 +1,23 @@
+"""Adds the console to the app."""
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from filebell.web.access import STATIC
+from filebell.web.console import accounts, files, overview, site, watches
+from filebell.web.console.rendering import STATIC_FOLDER, error_page
+
+_ROUTERS = [
+    overview.router,
+    watches.router,
+    files.router,
+    site.router,
+    accounts.router,
+]
+
+
+def add_console(app: FastAPI) -> None:
+    app.state.error_page = error_page
+    app.mount(STATIC, StaticFiles(directory=STATIC_FOLDER))
+    for router in _ROUTERS:
+        app.include_router(router)

@@ -1,0 +1,69 @@
+"""The first page: is all well?"""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from fastapi import Request, Response
+
+from filebell import text
+from filebell.ledger.query import Transaction
+from filebell.model import KINDS
+from filebell.operations import search
+from filebell.operations.status import Status, statuses
+from filebell.web.access import Viewer
+from filebell.web.console.chart import chart
+from filebell.web.console.rendering import page_router, render
+from filebell.web.desk import AtDesk
+
+router = page_router()
+
+_BACKED_UP_AFTER = 300
+_MOST_CONCERNS, _LATEST_FILES = 20, 8
+_BLIND = ("unavailable", "error", "stalled", "engine down")
+_WORST_FIRST = ("late", "failing", "blind", "backed up", "troubled")
+
+
+@dataclass(frozen=True)
+class Concern:
+    kind: str
+    status: Status
+    words: list[str]
+
+
+def _concern(status: Status) -> Concern | None:
+    waited = (
+        time.time() - datetime.fromisoformat(status.oldest_due).timestamp()
+        if status.oldest_due
+        else 0
+    )
+    is_backed_up = waited > _BACKED_UP_AFTER
+    holds = status.late, status.failed, status.state in _BLIND, is_backed_up, status.problems
+    kinds = [kind for kind, held in zip(_WORST_FIRST, holds, strict=True) if held]
+    if not kinds or status.state in ("disabled", "stopped"):
+        return None
+    backlog = f"{text.count(status.due, 'file')} waiting, the oldest for {text.duration(waited)}"
+    return Concern(kinds[0], status, [*status.problems, *([backlog] if is_backed_up else [])])
+
+
+def _survey(tx: Transaction, home: Path, span: str) -> dict[str, Any]:
+    found = statuses(tx, home, totals=False)
+    concerns = sorted(filter(None, map(_concern, found)), key=lambda c: _WORST_FIRST.index(c.kind))
+    return {
+        "watches": len(found),
+        "states": Counter(status.state for status in found),
+        "concerns": concerns[:_MOST_CONCERNS],
+        "troubled": len(concerns),
+        "due": sum(status.due + status.running for status in found),
+        "failed": sum(status.failed for status in found),
+        "chart": chart(tx, span),
+        "latest": search.events(tx, home, search.Search(kinds=KINDS), limit=_LATEST_FILES).items,
+    }
+
+
+@router.get("/")
+async def overview(request: Request, _: Viewer, desk: AtDesk, span: str = "") -> Response:
+    return render(request, "overview.html", **await desk.read(_survey, desk.home, span))

@@ -1,0 +1,51 @@
+// Keeps each element that has `data-live` and an id up to date, without losing the user's place.
+
+const PAUSE = 3000;
+const FOCUSABLE = "a, button, input, select, summary, [tabindex]";
+const regions = () => [...document.querySelectorAll("[data-live]")];
+const drawn = new Map(regions().map((region) => [region.id, region.innerHTML]));
+let timer;
+
+function isInUse(region) {
+  const selection = getSelection();
+  const isSelecting = !selection.isCollapsed && region.contains(selection.anchorNode);
+  return isSelecting || region.querySelector("select:focus, :active") !== null;
+}
+
+function redraw(region, fresh) {
+  const kept = [...region.querySelectorAll("[id]:checked, details[id][open]")].map(({ id }) => id);
+  const focused = region.contains(document.activeElement) ? document.activeElement : null;
+  const place = [...region.querySelectorAll(FOCUSABLE)].indexOf(focused);
+  region.replaceChildren(...fresh.childNodes);
+  for (const element of kept.map((id) => document.getElementById(id)).filter(Boolean)) {
+    element[element.matches("details") ? "open" : "checked"] = true;
+  }
+  if (focused) {
+    // Never a button of another row, which the next key might press.
+    const candidates = [...region.querySelectorAll(FOCUSABLE)];
+    const isSame = (other) => other?.isEqualNode(focused) || (focused.id && other?.id === focused.id);
+    [candidates[place], ...candidates].find(isSame)?.focus({ preventScroll: true });
+  }
+  region.dispatchEvent(new Event("change", { bubbles: true }));
+}
+
+export async function refresh(pause = PAUSE) {
+  clearTimeout(timer);
+  const reply = document.hidden ? undefined : await fetch(location.href).catch(() => null);
+  if (reply?.redirected) return location.assign(reply.url);
+  if (reply !== undefined) document.getElementById("offline").hidden = reply?.status < 500;
+  if (reply?.ok) {
+    const page = new DOMParser().parseFromString(await reply.text().catch(() => ""), "text/html");
+    for (const region of regions()) {
+      const fresh = page.getElementById(region.id);
+      if (fresh && fresh.innerHTML !== drawn.get(region.id) && !isInUse(region)) {
+        drawn.set(region.id, fresh.innerHTML);
+        redraw(region, fresh);
+      }
+    }
+  }
+  clearTimeout(timer);
+  timer = setTimeout(refresh, pause);
+}
+
+if (regions().some((region) => region.id !== "tools")) timer = setTimeout(refresh, PAUSE);
