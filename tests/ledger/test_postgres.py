@@ -236,7 +236,8 @@ def test_a_batch_takes_few_round_trips(ledger, proxy):
     ledger.write(files.add, 1, entries)
     ledger.write(files.amend, 1, entries)
     assert len(ledger.read(files.find, 1, [entry.path for entry in entries])) == 4000
-    assert sum(answers) < 20
+    ledger.write(lambda tx: [files.forget_if_at(tx, 1, entry.path, 1) for entry in entries[:500]])
+    assert sum(answers) < 25
 
 
 def test_its_url_serves_sqlalchemy(ledger):

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
-from sqlalchemy import ARRAY, LargeBinary, any_, cast, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
-from filebell.ledger.query import Query, Row, Transaction, arg, args
+from filebell.ledger.query import Query, Row, Transaction, among, arg, args
 from filebell.ledger.tables import events, files
 from filebell.model import Entry
 from filebell.text import to_bytes, to_name
@@ -47,7 +47,7 @@ _FIND = Query(select(*_record).select_from(_with_event).where(_this_file), "root
 _FIND_ALL = Query(
     select(files.c.path, *_record)
     .select_from(_with_event)
-    .where(_in_root, files.c.path == any_(cast(arg("paths"), ARRAY(LargeBinary)))),
+    .where(_in_root, among(files.c.path, "paths")),
     *("root", "paths"),
 )
 _AT_ONCE = 32
@@ -152,8 +152,8 @@ def amend(tx: Transaction, root_id: int, entries: Sequence[Entry]) -> None:
 def mark_missing(tx: Transaction, root_id: int, path: str, record: Record) -> None:
     values = record.misses, record.missing_since, record.gone, record.event_id
     if record.gone:
-        tx.run(_LEAVE_EVENT, root_id, to_bytes(path))
-    tx.run(_MISS, root_id, to_bytes(path), *values)
+        tx.send(_LEAVE_EVENT, root_id, to_bytes(path))
+    tx.send(_MISS, root_id, to_bytes(path), *values)
 
 
 def forget(tx: Transaction, root_id: int, paths: Iterable[str]) -> None:
@@ -164,8 +164,8 @@ def forget(tx: Transaction, root_id: int, paths: Iterable[str]) -> None:
 
 def forget_if_at(tx: Transaction, root_id: int, path: str, event_id: int) -> None:
     """Forgets a file, unless a later version has been recorded since that event."""
-    tx.run(_LEAVE_EVENT, root_id, to_bytes(path))
-    tx.run(_FORGET_EVENT, root_id, to_bytes(path), event_id)
+    tx.send(_LEAVE_EVENT, root_id, to_bytes(path))
+    tx.send(_FORGET_EVENT, root_id, to_bytes(path), event_id)
 
 
 def _versions(root_id: int, entries: Sequence[Entry]) -> list[Row]:

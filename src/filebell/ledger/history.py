@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, delete, func, select, true, union_all, update
 
 from filebell.ledger.outbox import is_open, read_details
-from filebell.ledger.query import Query, Transaction, arg
+from filebell.ledger.query import Query, Transaction, among, arg
 from filebell.ledger.states import DONE, DUE, FAILED, FINISHED, NEXT
 from filebell.ledger.tables import attempts, events, files, roots, watches
 from filebell.model import KINDS, Details, Origin, event_id
@@ -117,11 +117,12 @@ _EVENTS = select(
 _this_event = events.c.id == arg("id")
 _of_watch = events.c.watch_id == arg("watch")
 
-_ATTEMPTS = Query(
-    select(*attempts.c["action", "attempt", "finished", "problem", "output"])
-    .where(attempts.c.event_id == arg("id"))
-    .order_by(attempts.c.finished, attempts.c.attempt),
-    "id",
+_attempts = select(*attempts.c["action", "attempt", "finished", "problem", "output"]).order_by(
+    attempts.c.finished, attempts.c.attempt
+)
+_ATTEMPTS = Query(_attempts.where(attempts.c.event_id == arg("id")), "id")
+_ALL_ATTEMPTS = Query(
+    _attempts.add_columns(attempts.c.event_id).where(among(attempts.c.event_id, "ids")), "ids"
 )
 _COUNT_OPEN = Query(select(func.count()).where(is_open(arg("state"))), "watch", "state")
 _COUNT_DONE = Query(
@@ -180,13 +181,22 @@ def number_before_latest(tx: Transaction, wanted: Filter, count: int) -> int:
 
 
 def _read(tx: Transaction, statement: Select[Any]) -> list[PastEvent]:
-    found = []
-    for row in tx.rows(Query(statement)):
+    found, rows = [], tx.rows(Query(statement))
+    tried = _attempts_by_event(tx, [row[0] for row in rows])
+    for row in rows:
         number, watch, root, name, tag, prefix, path, place, details = row[:9]
         origin = Origin(watch, root, name, tag, to_name(prefix))
         file_facts = to_name(path), place and to_name(place), read_details(details)
-        tried = attempts_of(tx, number)
-        found.append(PastEvent(number, origin, *file_facts, tried, *row[9:]))
+        found.append(PastEvent(number, origin, *file_facts, tried[number], *row[9:]))
+    return found
+
+
+def _attempts_by_event(tx: Transaction, numbers: list[int]) -> dict[int, list[Attempt]]:
+    if not (tx.is_shared and numbers):
+        return {number: attempts_of(tx, number) for number in numbers}
+    found: dict[int, list[Attempt]] = {number: [] for number in numbers}
+    for *attempt, number in tx.rows(_ALL_ATTEMPTS, numbers):
+        found[number].append(Attempt(*attempt))
     return found
 
 

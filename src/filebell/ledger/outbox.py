@@ -252,11 +252,11 @@ def advance(tx: Transaction, was: str, deliveries: Sequence[Delivery], wall: flo
 
 def close(tx: Transaction, number: int, state: str, note: str, wall: float) -> None:
     """Ends an event that is due or failed, because of what became of its file."""
-    tx.run(_CLOSE, number, state, note, wall)
+    tx.send(_CLOSE, number, state, note, wall)
 
 
 def amend(tx: Transaction, number: int, entry: Entry) -> None:
-    tx.run(_AMEND, number, entry.version, entry.fingerprint, entry.modified)
+    tx.send(_AMEND, number, entry.version, entry.fingerprint, entry.modified)
 
 
 def add_attempts(tx: Transaction, rows: Sequence[Row]) -> None:

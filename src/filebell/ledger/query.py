@@ -8,7 +8,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import BindParameter, ClauseElement, Dialect, bindparam
+from sqlalchemy import (
+    ARRAY,
+    BindParameter,
+    ClauseElement,
+    ColumnElement,
+    Dialect,
+    any_,
+    bindparam,
+    cast,
+)
 from sqlalchemy.sql.compiler import SQLCompiler
 
 Row = tuple[Any, ...]
@@ -21,6 +30,11 @@ def arg(name: str) -> BindParameter[Any]:
 
 def args(*names: str) -> dict[str, BindParameter[Any]]:
     return {name: arg(name) for name in names}
+
+
+def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+    """The argument is a list. Only PostgreSQL takes one, and there it saves round trips."""
+    return column == any_(cast(arg(name), ARRAY(column.type)))
 
 
 class Query:
@@ -74,6 +88,10 @@ class Transaction:
         sql, arrange = query.compile(self.dialect)
         changed: int = self._cursor.execute(sql, arrange(values) if arrange else values).rowcount
         return changed
+
+    def send(self, query: Query, *values: Any) -> None:
+        """Runs it before whatever comes next. Across a network, it does not wait for an answer."""
+        self.run(query, *values)
 
     def run_many(self, query: Query, rows: Iterable[Row]) -> int:
         sql, arrange = query.compile(self.dialect)

@@ -236,4 +236,4 @@ def requests_of(tx: Transaction, node_id: str) -> dict[int, Requests]:
 
 
 def publish(tx: Transaction, watch_id: int, node_id: str, report: str) -> None:
-    tx.run(_PUBLISH, watch_id, node_id, report)
+    tx.send(_PUBLISH, watch_id, node_id, report)

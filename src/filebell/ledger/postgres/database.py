@@ -110,7 +110,7 @@ class PostgreSQL:
             yield line
         except errors.LockNotAvailable:
             line.connection.rollback()
-            line.tx.execute(_END_THE_ABANDONED)
+            line.connection.execute(_END_THE_ABANDONED)
             raise
         except _OUTAGES as error:
             if not isinstance(error, _RACES):
@@ -170,6 +170,7 @@ class PostgreSQL:
                 if commits == 1:
                     line.tx.execute(_PRUNE_WRITERS)
                 result = work(line.tx)
+                line.tx.flush()
                 if line.connection.info.transaction_status.name != "INTRANS":
                     raise AssertionError("the work went on after one of its statements failed")
                 was_made = partial(self._was_made, line.writer, commits, work, result)
@@ -195,7 +196,7 @@ class PostgreSQL:
 
         try:
             with self._line() as line:
-                line.tx.execute(f"SET lock_timeout = '{ABANDONED_AFTER + 1}s'")
+                line.connection.execute(f"SET lock_timeout = '{ABANDONED_AFTER + 1}s'")
                 was_made = line.tx.begin_writing(writer) > commits
                 line.connection.close()  # And the setting with it.
                 return was_made

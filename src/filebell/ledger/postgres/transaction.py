@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 from sqlalchemy.dialects.postgresql import psycopg
 
@@ -24,6 +25,7 @@ class SharedTransaction(Transaction):
 
     def __init__(self, connection: server.Connection) -> None:
         super().__init__(connection.cursor(), _DIALECT)
+        self._unsent: list[tuple[Query, Row]] = []
 
     def begin_reading(self) -> None:
         self._begin(f"BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SELECT {_NOW}")
@@ -47,7 +49,7 @@ class SharedTransaction(Transaction):
             self.execute(f"SET LOCAL {limit} = '{_LONGEST}s'")
 
     def _begin(self, sql: str) -> Row:
-        self._cursor.connection.deadline = server.DEADLINE
+        self._cursor.connection.deadline, self._unsent = server.DEADLINE, []
         self._cursor.execute(sql, prepare=False).nextset()
         [row] = self._fetch()
         self._clock_lead: float = row[0] - time.monotonic()
@@ -56,7 +58,26 @@ class SharedTransaction(Transaction):
     def now(self) -> float:
         return time.monotonic() + self._clock_lead
 
+    def send(self, query: Query, *values: Any) -> None:
+        self._unsent.append((query, values))
+
+    def flush(self) -> None:
+        if unsent := self._unsent:
+            self._unsent = []
+            with self._cursor.connection.pipeline():
+                for query, values in unsent:
+                    super().run(query, *values)
+
+    def execute(self, sql: str) -> list[Row]:
+        self.flush()
+        return super().execute(sql)
+
+    def run(self, query: Query, *values: Any) -> int:
+        self.flush()
+        return super().run(query, *values)
+
     def run_many(self, query: Query, rows: Iterable[Row]) -> int:
+        self.flush()
         rows = list(rows)
         if len(rows) < 2:
             return self.run(query, *rows[0]) if rows else 0
