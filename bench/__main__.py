@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import api, kafka, live, remote, service, standing, waits, webhook
+from bench import api, kafka, live, remote, service, standing, takeover, waits, webhook
 from bench.harness import Bench
 
 ROWS = {
@@ -17,6 +17,8 @@ ROWS = {
     "restart": standing.restart,
     "idle": standing.idle,
     "watches": service.idle_watches,
+    "takeover": takeover.takeover,
+    "postgres": takeover.shared_backlog,
     "wait": waits.waits,
     "kafka": kafka.kafka,
     "webhook": webhook.webhook,

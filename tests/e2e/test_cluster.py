@@ -78,15 +78,14 @@ def test_each_file_has_one_event_through_a_kill_a_freeze_and_a_restart_of_the_da
         sent = []
 
         def handled():
-            time.sleep(0.02)
+            time.sleep(0.1)
             return [line.split() for line in lines("handled")]
 
-        def send_a_wave(then, busy=None):
+        def send_a_wave(then, busy):
             """`then` comes while the files arrive, and while the node `busy` is handling some."""
-            before = len(handled())
+            before, pid = len(handled()), str(busy.process.pid)
             for number in range(FILES_A_WAVE):
                 if number == FILES_A_WAVE // 2:
-                    pid = str(busy.process.pid)
                     until(lambda: pid in (line[3] for line in handled()[before:]))
                     then()
                 sent.append(f"{len(sent)}.csv")
@@ -110,6 +109,7 @@ def test_each_file_has_one_event_through_a_kill_a_freeze_and_a_restart_of_the_da
         cluster.shared_evenly_by(frozen, steady)
         all_handled()
 
+        until(lambda: frozen.api.get(f"{frozen.url}/healthz").is_success)
         leases = cluster.sql("SELECT name, lease FROM watches ORDER BY name")
         send_a_wave(cluster.postgres.stop, busy=frozen)
         lease_ends = time.monotonic() + presence.LEASE
@@ -131,7 +131,7 @@ def test_each_file_has_one_event_through_a_kill_a_freeze_and_a_restart_of_the_da
         ids[name].add(event_id)
         attempts[name, attempt] += 1
     assert len(sent) == 10_000
-    assert ids == {event["name"]: {event["id"]} for event in site.json("log", "--json", "--all")}
+    assert ids == {event["name"]: {event["id"]} for event in site.json("log", "--json")}
     assert cluster.sql("SELECT count(*), count(DISTINCT path) FROM events") == [(10_000, 10_000)]
     assert set(attempts.values()) == {1}  # What is repeated has a higher attempt.
     moved = [f"done/{name}" if n % FILES_A_WAVE % 2 == 0 else name for n, name in enumerate(sent)]

@@ -13,7 +13,7 @@ import pytest
 from sqlalchemy import NullPool, create_engine
 
 from filebell.engine.books import Books
-from filebell.errors import UsageError
+from filebell.errors import TakenOver, UsageError
 from filebell.ledger import counters, files, watches
 from filebell.ledger.postgres import server
 from filebell.ledger.setbacks import Busy, InDoubt, Unwritable
@@ -147,7 +147,7 @@ def test_a_node_that_freezes_holds_no_lock_for_long(ledger, postgres, shared_sto
 
     def freeze(tx, watch_id):
         if woken.is_set():
-            raise KeyError
+            raise TakenOver("its next try finds that")
         watches.lease(tx, watch_id)
         with ExitStack() as batch:
             if watch_id == ids[1]:
@@ -171,7 +171,7 @@ def test_a_node_that_freezes_holds_no_lock_for_long(ledger, postgres, shared_sto
             assert [until(partial(take, watch_id)) for watch_id in ids] == [1, 1]
         finally:
             woken.set()
-        assert {type(write.exception()) for write in writes} == {Unwritable}
+        assert {type(write.exception()) for write in writes} == {TakenOver}
     assert ledger.read(counters.read) == {}
 
 
@@ -289,3 +289,18 @@ def test_a_database_that_cannot_hold_every_name_is_refused(postgres, monkeypatch
         monkeypatch.setenv("FILEBELL_STORE", url)
         with pytest.raises(UsageError, match="holds its text as LATIN1"):
             Ledger(tmp_path / "home")
+
+
+def test_a_watch_that_is_lost_during_an_outage_leaves_no_problem_behind(ledger, proxy, postgres):
+    books, problems = Books(ledger), []
+    books.own(ledger.write(watches.add, "inbox", True), lease=-1)
+
+    def note(problem):
+        problems.append(problem)
+        proxy.target_port = postgres.port
+
+    books.patient, books.on_problem, proxy.target_port = True, note, free_port()
+    proxy.cut()
+    with pytest.raises(TakenOver):
+        asyncio.run(books.write(add_one))
+    assert [bool(problem) for problem in problems] == [True, False]

@@ -1,6 +1,7 @@
 """The ledger as a running watch uses it: patiently, and only while it owns the watch."""
 
 import asyncio
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor
@@ -20,6 +21,7 @@ T = TypeVar("T")
 _BUSY_PAUSE = 0.003
 _FULL_PAUSE = 0.5
 _LONG_WAIT = 10.0
+_GIVING_UP = (Busy, Unwritable, asyncio.CancelledError)
 
 
 class Books:
@@ -59,36 +61,43 @@ class Books:
         return await self._insist(lambda: self._ledger.write(as_owner))
 
     async def _insist(self, transact: Callable[[], T]) -> T:
-        threads, attempt, since = self._threads, transact, None
-        while True:
-            try:
-                result = await _in_thread(threads, attempt) if threads else attempt()
-            except (Busy, Unwritable) as error:
-                attempt = error.settle if isinstance(error, InDoubt) else transact
-                now = asyncio.get_running_loop().time()
-                since = now if since is None else since
-                if isinstance(error, Unwritable) or now - since > _LONG_WAIT:
-                    if not self.patient:
-                        raise
-                    self._note(str(error))
-                await asyncio.sleep(_BUSY_PAUSE if isinstance(error, Busy) else _FULL_PAUSE)
-            else:
-                if since is not None and self.problem:
-                    self._note(None)
-                return result
+        threads, attempt, since, noted = self._threads, transact, None, False
+        try:
+            while True:
+                try:
+                    return await _in_thread(threads, attempt) if threads else attempt()
+                except (Busy, Unwritable) as error:
+                    attempt = error.settle if isinstance(error, InDoubt) else transact
+                    now = asyncio.get_running_loop().time()
+                    since = now if since is None else since
+                    if isinstance(error, Unwritable) or now - since > _LONG_WAIT:
+                        if not self.patient:
+                            raise
+                        self._ledger.outage.waiting += not noted
+                        noted = True
+                        self._note(str(error))
+                    await asyncio.sleep(_BUSY_PAUSE if isinstance(error, Busy) else _FULL_PAUSE)
+        finally:
+            if noted:
+                self._stop_waiting(gave_up=isinstance(sys.exception(), _GIVING_UP))
 
-    def _note(self, problem: str | None) -> None:
+    def _note(self, problem: str) -> None:
         """The log has it once, however many watches are waiting."""
-        said = self._ledger.troubles
-        if problem and problem not in said:
+        if problem not in (said := self._ledger.outage.said):
             log.error("%s Nothing fires until then, and nothing is lost.", problem)
             said.add(problem)
-        elif said and not problem:
-            log.warning("the ledger can be written again")
-            said.clear()
         if problem != self.problem:
             self.problem = problem
-            self.on_problem(problem or "")
+            self.on_problem(problem)
+
+    def _stop_waiting(self, gave_up: bool) -> None:
+        outage, self.problem = self._ledger.outage, None
+        outage.waiting -= 1
+        if not outage.waiting:
+            outage.said.clear()
+            self.on_problem("")
+            if not gave_up:
+                log.warning("the ledger can be written again")
 
 
 async def _in_thread(threads: Executor, transact: Callable[[], T]) -> T:

@@ -1,6 +1,7 @@
 """Why a transaction could not be made for now."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from filebell.errors import FilebellError
@@ -24,3 +25,9 @@ class InDoubt(Unwritable):
     def __init__(self, problem: str, hint: str, settle: Callable[[], Any]) -> None:
         super().__init__(problem, hint)
         self.settle = settle
+
+
+@dataclass
+class Outage:
+    waiting: int = 0  # How many calls are waiting it out.
+    said: set[str] = field(default_factory=set)  # What has been logged of it.

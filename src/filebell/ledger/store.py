@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 from filebell.config.home import make_private_folder, private, store
 from filebell.errors import UsageError, cause
 from filebell.ledger.query import Transaction
-from filebell.ledger.setbacks import Busy, Unwritable
+from filebell.ledger.setbacks import Busy, Outage, Unwritable
 from filebell.ledger.sqlite import SQLite
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Ledger:
             ) from None
         self.name = self._store.name  # For people. It holds no password.
         self.url = self._store.url  # For SQLAlchemy. It may hold one.
-        self.troubles: set[str] = set()  # What has been logged since it last worked.
+        self.outage = Outage()
         # Where a caller on the event loop runs its transactions, if they cross the network.
         self.threads = ThreadPoolExecutor(_THREADS, "ledger") if shared else None
         self.urgent_thread = ThreadPoolExecutor(1, "ledger") if shared else None

@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from filebell.errors import UsageError
 from filebell.ledger import schema
-from filebell.ledger.postgres.server import ABANDONED_AFTER, SCHEMA, Server
+from filebell.ledger.postgres.server import ABANDONED_AFTER, SCHEMA, Server, Silence
 from filebell.ledger.postgres.transaction import SharedTransaction
 from filebell.ledger.query import Transaction
 from filebell.ledger.setbacks import Busy, InDoubt
@@ -129,7 +129,7 @@ class PostgreSQL:
     def transact(self, work: Callable[[Transaction], T], writes: bool) -> T:
         may_reconnect, tries = True, 0
         while True:
-            started, tries = time.monotonic(), tries + 1
+            tries += 1
             try:
                 return self._write(work) if writes else self._read(work)
             except _RACES as error:
@@ -148,7 +148,7 @@ class PostgreSQL:
                 ) from None
             except _OUTAGES as error:
                 # A connection that the server closed while it lay idle shows that only when used.
-                if not may_reconnect or time.monotonic() - started > 1:
+                if not may_reconnect or isinstance(error, Silence | errors.QueryCanceled):
                     raise self._server.out_of_reach(error) from None
                 may_reconnect = False
 

@@ -65,6 +65,10 @@ class _Number(Loader):
         return float(digits) if b"." in digits else int(digits)
 
 
+class Silence(psycopg.OperationalError):
+    """The deadline has passed."""
+
+
 class Connection(psycopg.Connection[tuple[Any, ...]]):
     deadline = DEADLINE
 
@@ -74,7 +78,7 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
             return super().wait(gen, interval, timeout or self.deadline)
         except psycopg.errors._WaitTimeout:
             self.pgconn.finish()
-            raise psycopg.OperationalError(f"no answer in {self.deadline:g} s") from None
+            raise Silence(f"no answer in {self.deadline:g} s") from None
 
 
 class Server:
