@@ -127,6 +127,13 @@ def test_the_parameters_that_a_start_brings(defined):
     assert '"$FILEBELL_FILE"' in defined.errors(site % ("file", "'cat {file}'"))[0]
 
 
+def test_links_that_a_workflow_announces_forbid_deleting(defined):
+    [error] = defined.errors(
+        f"{SITE}    tasks: {{a: {{kafka: k}}}}\nwatches: {{x: {{paths: in, actions: again, after: delete}}}}"
+    )
+    assert "watches.x.after: the action 'w/a' announces links" in error
+
+
 def test_limits_that_nothing_can_meet_keep_a_workflow_disabled(defined):
     tasks = "tasks: {a: {wait_file: {path: a, min_age: 2h, max_age: 1h}}}"
     defined.apply(f"workflows: {{w: {{enabled: false, {tasks}}}}}")

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from filebell.config import sealing
-from filebell.config.catalogue import SECTIONS, Catalogue, Document, Key, title
+from filebell.config.catalogue import Catalogue, Document, Key, Section, title
 from filebell.config.home import STORE
 from filebell.config.keyring import Keyring
 from filebell.config.logins import AWS_SECRETS
@@ -20,6 +20,7 @@ from filebell.operations.definitions.stored import Documents
 from filebell.operations.definitions.watches import build_watch
 from filebell.operations.definitions.workflows import build_workflow
 
+_ORDER: tuple[Section, ...] = ("connections", "actions", "workflows", "watches")  # Users last.
 _ALWAYS_SECRET = {"FILEBELL_PASSWORD", "FILEBELL_TOKEN", "FILEBELL_KEY", STORE}
 
 
@@ -53,7 +54,7 @@ _last: Mapping[Key, Outcome] = {}  # Replaced whole, so threads may share it.
 def assemble(documents: Documents, keyring: Keyring) -> Assembly:
     global _last
     site, known, outcomes = Site(documents, keyring), _last, {}
-    for section in SECTIONS:
+    for section in _ORDER:
         for name in site.names[section]:
             document, outcome = documents[section, name], known.get((section, name))
             if not (outcome and _still_holds(outcome, document, site)):

@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any
 
 from filebell.config import dated, parsers
-from filebell.config.actions import ActionDefinition, Copy, Kafka
+from filebell.config.actions import ActionDefinition, Copy, Kafka, Start
 from filebell.config.address import is_url
 from filebell.config.catalogue import Document
 from filebell.config.connections import Connection
@@ -20,7 +20,7 @@ from filebell.errors import UsageError
 from filebell.model import KINDS
 from filebell.operations.definitions.folders import check_own_paths
 from filebell.operations.definitions.patterns import check_patterns, selection_of
-from filebell.operations.definitions.references import References, add_connection
+from filebell.operations.definitions.references import References, Site, add_connection
 
 _WITH_A_FILE = ("created", "modified")
 Routes = Mapping[str, tuple[ActionDefinition, ...]]
@@ -47,7 +47,7 @@ def build_watch(document: Document, place: Place, references: References) -> Ser
         **parse(body, *PLAIN),
     )
     if watch.after and document.body.get("actions", ()) is not None:
-        _check_after(watch.after, routes, readers, place / "after")
+        _check_after(watch.after, routes, _with_tasks(readers, references), place / "after")
     expectations = enumerate(document.body.get("expect") or ())
     served = ServedWatch(
         name=document.name,
@@ -128,8 +128,22 @@ def _disposal(written: Any, folder: str) -> Disposal | None:
     return Disposal() if written == "delete" else None
 
 
+def _with_tasks(
+    actions: list[ActionDefinition], references: References
+) -> Iterator[ActionDefinition]:
+    """These, and the actions of the workflows that they start."""
+    actions, started = [*actions], set()
+    for action in actions:
+        yield action
+        if isinstance(action.settings, Start) and action.settings.workflow not in started:
+            started.add(action.settings.workflow)
+            _, workflow = references.ask(Site.find, "workflows", action.settings.workflow)
+            works = (task.work for task in workflow.tasks.values()) if workflow else ()
+            actions += (work for work in works if isinstance(work, ActionDefinition))
+
+
 def _check_after(
-    after: Disposal, routes: Routes, readers: list[ActionDefinition], place: Place
+    after: Disposal, routes: Routes, readers: Iterator[ActionDefinition], place: Place
 ) -> None:
     if not routes.keys() & _WITH_A_FILE:
         place.refuse("no action would read a file before it is taken away; add one, or remove this")
