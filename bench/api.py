@@ -3,6 +3,7 @@
 import json
 import statistics
 import time
+from contextlib import contextmanager
 
 import httpx
 
@@ -37,16 +38,24 @@ LISTS = [
 
 def lists(bench):
     counts = 1000, max(1000, int(1_000_000 * bench.scale))
-    small, large = (_times(bench, count) for count in counts)
+    small, large = {}, {}
+    with _served(bench, counts[0]) as over_few, _served(bench, counts[1]) as over_many:
+        for query in LISTS:
+            # In turns, so that a slow moment of the machine falls on both alike.
+            pairs = [(over_few(query), over_many(query)) for _ in range(15 * bench.rounds)]
+            small[query], large[query] = map(statistics.median, zip(*pairs, strict=True))
     print(
         f"\nA page of the API, with 1,000 watches: ms over {counts[0]:,} and {counts[1]:,} events"
     )
     for query in LISTS:
         print(f"  {query:<42}{small[query]:>12.1f}{large[query]:>12.1f}")
-    compare("the worst ratio", max(large[query] / small[query] for query in LISTS), at_most=2)
+    for what, starts in ("events and log", ("events", "log")), ("watches, a tenth due", "watches"):
+        worst = max(large[query] / small[query] for query in LISTS if query.startswith(starts))
+        compare(f"{what}, the worst ratio", worst, at_most=2)
 
 
-def _times(bench, count):
+@contextmanager
+def _served(bench, count):
     home, port = bench.folder(), free_port()
     history = typical(count)
     with Ledger(home) as ledger:
@@ -71,4 +80,4 @@ def _times(bench, count):
             client.get(f"http://127.0.0.1:{port}/api/v1/{query}").raise_for_status()
             return 1000 * (time.perf_counter() - started)
 
-        return {q: statistics.median(measure(q) for _ in range(7 * bench.rounds)) for q in LISTS}
+        yield measure
