@@ -3,13 +3,15 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 from filebell.actions.gate import Gate
 from filebell.actions.outlet import Outlet
 from filebell.config.actions import ActionDefinition
-from filebell.config.keyring import Keyring
 from filebell.sources import Sources
+
+if TYPE_CHECKING:
+    from filebell.config.keyring import Keyring
 
 
 class Client(Protocol):
@@ -39,7 +41,7 @@ class _Shared:
 @dataclass(kw_only=True)
 class Supplies:
     home: Path
-    keyring: Keyring
+    keyring: "Keyring"
     sources: Sources  # Lends its sessions through `Sources.through`.
     stdout: Outlet
     stderr: Outlet

@@ -32,6 +32,7 @@ def watch(sources: Sequence[str], options: dict[str, Any], command: Sequence[str
     ]
     for number in signals:  # Until the loop takes over, there is nothing to finish.
         signal.signal(number, lambda number, _: os._exit(128 + number if once else 0))
+    gc.set_threshold(50_000)  # Imports and backlogs make many objects and no garbage to find.
     _check_usage(sources, options, command)
     fill_closed_streams()
     logins = Logins(options)
@@ -149,9 +150,7 @@ async def _run(
     runner.on_watching = on_watching
     for number in signals:
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
-    # A backlog makes many objects and no cycles, so most collections would be wasted.
     gc.freeze()
-    gc.set_threshold(50_000)
     try:
         all_well = await runner.run()
     finally:

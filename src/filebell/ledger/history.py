@@ -166,7 +166,10 @@ _DELETE_ATTEMPTS = Query(delete(attempts).where(attempts.c.event_id == arg("id")
 
 def latest(tx: Transaction, wanted: Filter, limit: int = 1) -> list[PastEvent]:
     """Newest first."""
-    return _read(tx, _EVENTS.where(*wanted.conditions()).order_by(events.c.id.desc()).limit(limit))
+    are_open = wanted.states and FINISHED.isdisjoint(wanted.states)
+    # The sum keeps SQLite from walking a watch's whole history in search of its few open events.
+    order = events.c.id + 0 if are_open else events.c.id
+    return _read(tx, _EVENTS.where(*wanted.conditions()).order_by(order.desc()).limit(limit))
 
 
 def following(tx: Transaction, wanted: Filter, after: int, limit: int) -> list[PastEvent]:

@@ -67,7 +67,7 @@ run_tasks = Table(
 for _first, *_rest in (["place", "state"], ["lane", "job", "run"], ["unsent"], ["due_at"]):
     _is_set = run_tasks.c[_first].is_not(None)
     _columns = run_tasks.c[(_first, *_rest)]
-    Index(f"run_tasks_by_{_first}", *_columns, sqlite_where=_is_set, postgresql_where=_is_set)
+    Index(f"run_tasks_by_{_first}", *_columns, sqlite_where=_is_set)
 
 run_schedules = Table(
     "run_schedules",

@@ -37,6 +37,10 @@ def create(tx: Transaction) -> None:
     for table in TABLES:
         tx.execute(str(CreateTable(table).compile(dialect=tx.dialect)))
         for index in table.indexes:
+            if tx.is_shared:  # Naming this dialect imports it, which SQLite's users need not pay.
+                index.dialect_options["postgresql"]["where"] = index.dialect_options["sqlite"][
+                    "where"
+                ]
             tx.execute(str(CreateIndex(index).compile(dialect=tx.dialect)))
     tx.run(Query(insert(revisions).values(version_num=REVISION)))
 

@@ -117,7 +117,7 @@ events = Table(
 
 def _index_where(name: str, columns: str, where: ColumnElement[bool], unique: bool = False) -> None:
     chosen = events.c[tuple(columns.split())]
-    Index(name, *chosen, unique=unique, sqlite_where=where, postgresql_where=where)
+    Index(name, *chosen, unique=unique, sqlite_where=where)
 
 
 # These are partial, so that recording a new file writes to one index in the order of its name.
