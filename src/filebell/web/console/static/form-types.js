@@ -1,0 +1,119 @@
+// How each type of field shows a value, and takes one. An empty field takes `undefined`.
+
+export class Mistake extends Error {}
+
+export const isRecord = (value) => typeof value === "object" && !Array.isArray(value);
+const control = (field) => field.querySelector("input, select, textarea");
+const part = (field, name) => field.querySelector(`[data-part="${name}"]`);
+const typed = (field) => control(field).value.trim() || undefined;
+const isNumber = (text) => /^\d+(\.\d+)?$/.test(text);
+
+function put(element, value = "") {
+  const isOffered = !element.options || [...element.options].some((option) => option.value === String(value));
+  if (!isOffered && value !== "") element.add(new Option(value));
+  element.value = value;
+  if (element.selectedIndex < 0) element.selectedIndex = 0;
+}
+
+const text = { show: (field, value) => put(control(field), value), take: typed };
+const joined = (separator, take) => ({
+  show: (field, value) => put(control(field), [value ?? []].flat().join(separator)),
+  take: (field) => typed(field) && take(typed(field)),
+});
+
+const amount = {
+  show(field, value = "") {
+    const [, number, unit] = String(value).match(/^(\d+(?:\.\d+)?) ?([a-zA-Z]*)$/) ?? [];
+    const units = part(field, "unit");
+    const option = [...units.options].find((it) => it.value === unit || (unit === "" && !it.index));
+    control(field).value = option ? number : value;
+    units.value = option?.value ?? units.dataset.usual;
+  },
+  take: (field) => (isNumber(typed(field)) ? typed(field) + part(field, "unit").value : typed(field)),
+  changed: (field) => (part(field, "unit").hidden = /[a-z]/i.test(control(field).value)),
+};
+
+const secret = {
+  show(field, value = "") {
+    const [from, where] = isRecord(value) ? Object.entries(value)[0] : ["text", value];
+    const stored = part(field, "from").querySelector("[value=hidden]");
+    stored.hidden = stored.disabled = from !== "hidden";
+    part(field, "from").value = from;
+    control(field).value = from === "hidden" ? "" : where;
+  },
+  take(field) {
+    const from = part(field, "from").value;
+    if (from === "text") return control(field).value || undefined;
+    if (from !== "hidden") return typed(field) && { [from]: typed(field) };
+    if (!field.closest("form").dataset.version) throw new Mistake("Secrets are not copied. Type it again.");
+    return { hidden: true };
+  },
+  changed(field, target) {
+    const [input, from] = [control(field), part(field, "from")];
+    if (target === from) input.value = ""; // Or a password would show, and be saved, as a variable's name.
+    if (input.value && from.value === "hidden") from.value = "text";
+    input.type = ["text", "hidden"].includes(from.value) ? input.dataset.mask : "text";
+    input.placeholder = from.selectedOptions[0].dataset.hint;
+  },
+};
+
+// Spaces separate and quotes group. Nothing else is special, not even a backslash.
+function words(line) {
+  const found = line.match(/(?:"[^"]*"|'[^']*'|[^\s"'])+|["']/g) ?? [];
+  if (found.some((word) => /^["']$/.test(word))) throw new Mistake("A quote is not closed. Put a ' inside \"double quotes\".");
+  return found.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+}
+const quoted = (word) => (/^[^\s"']+$/.test(word) ? word : `"${word.replaceAll('"', `"'"'"`)}"`);
+const lines = (all) => all.split("\n").filter((line) => line.trim());
+
+const command = {
+  show(field, value = []) {
+    part(field, "lines").checked = false;
+    control(field).value = value.map(quoted).join(" ");
+  },
+  take(field) {
+    const line = control(field).value;
+    if (part(field, "lines").checked) return typed(field) && lines(line);
+    const [operator] = line.replace(/"[^"]*"|'[^']*'/g, "x").match(/(?<=^|\s)(\|\|?|&&?|\d?>\S*|<|;)(?=\s|$)/) ?? [];
+    if (operator) throw new Mistake(`No shell reads this line. For ${operator} choose a shell script, or quote it to pass it on.`);
+    return typed(field) && words(line);
+  },
+  changed(field, target) {
+    const [input, asLines, shown] = [control(field), part(field, "lines"), part(field, "words")];
+    try {
+      if (target === asLines && !asLines.checked) input.value = lines(input.value).map(quoted).join(" ");
+      else if (target === asLines) {
+        asLines.checked = false;
+        if (words(input.value).some((word) => !word.trim() || word.includes("\n"))) throw new Mistake("An argument is empty or has several lines, so it needs its quotes.");
+        input.value = words(input.value).join("\n");
+        asLines.checked = true;
+      }
+      const chip = (word) => Object.assign(document.createElement("code"), { textContent: word || '""' });
+      const all = command.take(field) ?? [];
+      shown.replaceChildren(...(all.length ? ["Runs", ...all.map(chip)] : []));
+    } catch (error) {
+      shown.textContent = error.message;
+    }
+  },
+};
+
+export const TYPES = {
+  text,
+  amount,
+  secret,
+  command,
+  verbatim: { ...text, take: (field) => typed(field) && control(field).value },
+  constant: { show() {}, take: (field) => JSON.parse(field.dataset.value) },
+  kept: { show() {}, take() {} },
+  flag: {
+    show: (field, value) => (control(field).checked = value ?? control(field).defaultChecked),
+    take(field, before) {
+      const { checked, defaultChecked } = control(field);
+      // Without `enabled: true`, what was switched off in a list would stay off.
+      return checked !== defaultChecked || (checked && before === false) ? checked : undefined;
+    },
+  },
+  commas: joined(", ", (all) => [all]), // The server splits them.
+  lines: joined("\n", lines),
+  days: joined(", ", (all) => (/^\d+[-/.]\d+[-/.]\d+([\s,]|$)/.test(all) ? all.split(/[\s,]+/).filter(Boolean) : all)),
+};
