@@ -1,5 +1,6 @@
-"""Folders, processes, counting and printing for the benchmarks."""
+"""Folders, processes and counting for the benchmarks."""
 
+import math
 import os
 import random
 import shutil
@@ -7,16 +8,22 @@ import signal
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from bench.report import REPORT
+
 FILEBELL = str(Path(sys.executable).with_name("filebell"))
 PROGRAMS = Path(__file__).with_name("programs")
 CONTENT = b"2027-01-02,ACME,1234.50,EUR\n" * 8
+_TO_START, _TO_STOP = 120, 15  # Seconds.
+
+show, compare, ratio = REPORT.show, REPORT.compare, REPORT.ratio
 
 
 class Lossy(Exception):
@@ -29,6 +36,7 @@ class Bench:
     rounds: int
     scale: float
     idle_seconds: float
+    slow_seconds: float
 
     def __post_init__(self):
         self._numbers = count()
@@ -61,11 +69,14 @@ class Bench:
         results = {name: [] for name in contenders}
         for _ in range(self.rounds):
             for name, contender in contenders.items():
+                REPORT.contender = name
                 try:
                     results[name].append(measure(contender))
                 except Lossy as error:
-                    print(f"  {name}: {error}")
+                    REPORT.fail(str(error))
                     results[name].append(None)
+                finally:
+                    REPORT.contender = None
         return {name: statistics.median(r) for name, r in results.items() if None not in r}
 
 
@@ -90,24 +101,39 @@ def installed(program):
 @contextmanager
 def running(argv, ready=None, **options):
     """Starts a process group, and waits for the word `ready` on its stderr."""
-    process = subprocess.Popen(argv, stderr=subprocess.PIPE, start_new_session=True, **options)
+    process = subprocess.Popen(
+        argv, start_new_session=True, **{"stderr": subprocess.PIPE} | options
+    )
+    (deadline := threading.Timer(_TO_START, _signal, [process, signal.SIGKILL])).start()
     try:
         while ready and ready.encode() not in (line := process.stderr.readline()):
             if not line:
-                raise RuntimeError(f"{argv} ended before it was ready")
+                raise RuntimeError(f"{argv} never became ready")
+        deadline.cancel()
         yield process
     finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGTERM)
-        process.wait()
-        process.stderr.close()
+        deadline.cancel()
+        _signal(process, signal.SIGTERM)
+        try:
+            process.wait(_TO_STOP)
+        except subprocess.TimeoutExpired:
+            _signal(process, signal.SIGKILL)
+            process.wait()
+        for pipe in filter(None, (process.stdout, process.stderr)):
+            pipe.close()
+
+
+def _signal(process, number):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, number)
 
 
 def timed(argv, output, **options):
     """The seconds and the peak megabytes of a command that must succeed."""
-    with open(output, "wb") as stdout:
+    with open(output, "wb") as stdout, ExitStack() as leaving:
         started = time.perf_counter()
         process = subprocess.Popen(argv, stdout=stdout, **options)
+        leaving.callback(process.kill)
         peak = 0.0
         while True:
             # Not from rusage, which would count the memory of this process at the fork.
@@ -135,35 +161,59 @@ def megabytes(pid, field="VmRSS"):
     return int(dict(line.split(":", 1) for line in lines)[field].split()[0]) / 1024
 
 
-def wait_for_words(output, word, number, patience=15):
-    """Returns when the file holds this many, or has not grown for `patience` seconds."""
-    seen, rest, grown = 0, b"", time.perf_counter()
+@contextmanager
+def counting(output, word):
+    """Gives a function that says how often the word is in the file's whole lines by now."""
+    seen, rest = 0, b""
+
+    def number():
+        nonlocal seen, rest
+        whole, _, rest = (rest + file.read()).rpartition(b"\n")
+        seen += whole.count(word)
+        return seen
+
     with open(output, "rb") as file:
-        while seen < number and time.perf_counter() - grown < patience:
-            if data := file.read():
-                whole, _, rest = (rest + data).rpartition(b"\n")
-                seen, grown = seen + whole.count(word), time.perf_counter()
-            if seen < number:
-                time.sleep(0.005)
+        yield number
+
+
+def wait_for(counter, number, patience=15, limit=math.inf):
+    """Gives the count once it is this high, has stood for `patience` seconds, or at the limit."""
+    seen, started = 0, (grown := time.perf_counter())
+    while True:
+        if (counted := counter()) > seen:
+            seen, grown = counted, time.perf_counter()
+        if seen >= number or time.perf_counter() > min(grown + patience, started + limit):
+            return seen
+        time.sleep(0.005)
+
+
+def wait_for_words(output, word, number, patience=15):
+    with counting(output, word) as counter:
+        return wait_for(counter, number, patience)
+
+
+def names_in(output):
+    """Of the files in lines of JSON, or of paths."""
+    for line in Path(output).read_text().splitlines():
+        words = [line.split('"name":"')[1].split('"')[0]] if line[:1] == "{" else line.split()
+        yield from (word.rpartition("/")[2] for word in words)
 
 
 def check_each_once(output, names):
-    found = Counter()
-    for line in Path(output).read_text().splitlines():
-        words = [line.split('"name":"')[1].split('"')[0]] if line[:1] == "{" else line.split()
-        found.update(word.rpartition("/")[2] for word in words)
-    lost, repeated = sum(not found[n] for n in names), sum(found[n] > 1 for n in names)
+    check_names(names_in(output), names)
+
+
+def check_names(found, names):
+    times = Counter(found)
+    _check(sum(not times[n] for n in names), sum(times[n] > 1 for n in names), len(names))
+
+
+def check_number(found, expected):
+    """For output that does not name its files."""
+    _check(max(0, expected - found), max(0, found - expected), expected)
+
+
+def _check(lost, repeated, expected):
+    REPORT.count(lost, repeated)
     if lost or repeated:
-        raise Lossy(f"lost {lost} and repeated {repeated} of {len(names)}")
-
-
-def show(title, figures, unit, digits=2):
-    print(f"\n{title}")
-    for name, value in figures.items():
-        print(f"  {name:<42}{value:>12,.{digits}f} {unit}")
-
-
-def compare(what, value, *, at_most=None, at_least=None):
-    target = f"at most {at_most:g}" if at_least is None else f"at least {at_least:g}"
-    holds = value <= at_most if at_least is None else value >= at_least
-    print(f"  > {what}: {value:.3g} ({target}: {'holds' if holds else 'MISSED'})", flush=True)
+        raise Lossy(f"lost {lost} and repeated {repeated} of {expected}")

@@ -6,11 +6,11 @@ import time
 
 from bench import contenders
 from bench.harness import (
-    Lossy,
     check_each_once,
-    compare,
+    check_number,
     cpu_seconds,
     installed,
+    ratio,
     rename_all,
     show,
     timed,
@@ -41,23 +41,24 @@ def latency(bench):
         staging, folder, output = bench.filled(names), bench.folder(), bench.folder() / "out"
         output.touch()
         sent = []
-        with start(bench, folder, output, ["/bin/date", "+%s%N"]):
+        with start(bench, folder, output, ["/bin/date", "+%s%Nns"]):
             for name in names:
                 sent.append(time.time_ns())
                 os.rename(staging / name, folder / name)
                 time.sleep(0.05)
-        started = output.read_text().split()
-        if len(started) != len(names):
-            raise Lossy(f"{len(started)} commands for {len(names)} files")
+            wait_for_words(output, b"ns", len(names))
+        started = output.read_text().replace("ns", "").split()
+        check_number(len(started), len(names))
         return statistics.median((int(b) - a) / 1e6 for a, b in zip(sent, started, strict=True))
 
     ours = {CLI: contenders.filebell(), API: _api(), "filebell.awatch()": _api("async")}
-    figures = bench.medians(ours | _peers(1), measure)
+    peers = _peers(1)
+    figures = bench.medians(ours | peers, measure)
     show("Rename to command start, median", figures, "ms")
-    for name in (name for name in ours if name in figures):
+    for name in ours:
         for peer, limit in (("inotifywait loop", 2), ("watchman", 0.1)):
-            if peer in figures:
-                compare(f"{name} / {peer}", figures[name] / figures[peer], at_most=limit)
+            if peer in peers:
+                ratio(figures, name, peer, at_most=limit)
 
 
 def commands(bench):
@@ -86,9 +87,9 @@ def commands(bench):
     figures = bench.medians(ours | peers | {"xargs -n1 -P4": None}, measure)
     show(f"One command a file, four at a time, {len(names):,} files", figures, "files/s", 0)
     best = max((peer for peer in peers if peer in figures), key=figures.get)
-    compare(f"rate / {best}'s", figures["--jobs 4"] / figures[best], at_least=1)
-    compare("time / xargs's", figures["xargs -n1 -P4"] / figures["--jobs 4"], at_most=2)
-    compare(f"batched / {best}", figures["--jobs 4 --batch 500"] / figures[best], at_least=10)
+    ratio(figures, "--jobs 4", best, at_least=1)
+    ratio(figures, "xargs -n1 -P4", "--jobs 4", at_most=2)
+    ratio(figures, "--jobs 4 --batch 500", best, at_least=10)
 
 
 def burst(bench):
@@ -115,5 +116,5 @@ def burst(bench):
         ours = {CLI: contenders.filebell(), API: _api()}
         figures = bench.medians(ours | {"watchdog": watchdog}, measure)
         show(f"Live burst of {len(names):,} files, {arrival} into place", figures, "CPU s")
-        for name in (name for name in ours if {name, "watchdog"} <= figures.keys()):
-            compare(f"{name} / watchdog", figures[name] / figures["watchdog"], at_most=1.5)
+        for name in ours:
+            ratio(figures, name, "watchdog", at_most=1.5)

@@ -4,7 +4,16 @@ import json
 import threading
 import time
 
-from bench.harness import FILEBELL, Lossy, compare, cpu_seconds, megabytes, running, wait_for_words
+from bench.harness import (
+    FILEBELL,
+    check_names,
+    compare,
+    cpu_seconds,
+    megabytes,
+    running,
+    show,
+    wait_for_words,
+)
 
 
 def idle_watches(bench):
@@ -35,8 +44,7 @@ def idle_watches(bench):
             (site / "new").touch()
             (site / "new").rename(site / name / "a.csv")
         wait_for_words(site / "out", b"a.csv", len(names))
-        if (fired := len({*(site / "out").read_text().split()})) != len(names):
-            raise Lossy(f"{fired} of {len(names)} watches fired afterwards")
-    print(f"\n{len(names):,} watches, up in {up:.1f} s, then idle for {bench.idle_seconds:g} s")
+    check_names((path.split("/")[-2] for path in (site / "out").read_text().split()), names)
+    show(f"{len(names):,} watches, idle for {bench.idle_seconds:g} s", {"up in": up}, "s", 1)
     compare("% of a core", 100 * share, at_most=1)
     compare("MB", memory, at_most=150)

@@ -6,11 +6,12 @@ import time
 from bench.harness import (
     FILEBELL,
     PROGRAMS,
-    Lossy,
     check_each_once,
+    check_number,
     compare,
     cpu_seconds,
     megabytes,
+    ratio,
     running,
     show,
     timed,
@@ -45,8 +46,8 @@ def _backlog(bench, names, shape):
 
     figures = bench.medians(_once(folder), measure)
     show(f"Backlog of {len(names):,} {shape} files, from start to exit", figures, "s")
-    for name in (name for name in figures if name != FIND):
-        compare(f"{name} / find", figures[name] / figures[FIND], at_most=12)
+    for name in (name for name in _once(folder) if name != FIND):
+        ratio(figures, name, FIND, at_most=12)
 
 
 def restart(bench):
@@ -65,16 +66,15 @@ def _restart(bench, names):
         seconds, peak = timed(argv, output, env=environment)
         if argv[0] != "find":
             peaks.append(peak)
-            if output.stat().st_size:
-                raise Lossy("handled files fired again")
+            check_number(output.read_bytes().count(b"\n"), 0)
         return seconds
 
     figures = bench.medians(argvs, measure)
     show(f"Restart over {len(names):,} handled files", figures, "s")
     print(f"  the first run took {first:.1f} s and {first_peak:.0f} MB")
     if len(names) > 100_000 * bench.scale:
-        for name in (name for name in figures if name != FIND):
-            compare(f"{name} / find", figures[name] / figures[FIND], at_most=4)
+        for name in (name for name in argvs if name != FIND):
+            ratio(figures, name, FIND, at_most=4)
         compare("peak MB", max(peaks), at_most=300)
     return figures["filebell watch"]
 
@@ -89,6 +89,6 @@ def idle(bench):
         before = cpu_seconds(process.pid)
         time.sleep(bench.idle_seconds)
         share = (cpu_seconds(process.pid) - before) / bench.idle_seconds
-        print(f"\nIdle for {bench.idle_seconds:g} s over {len(names):,} handled files")
+        show(f"Idle for {bench.idle_seconds:g} s over {len(names):,} handled files", {}, "")
         compare("% of a core", 100 * share, at_most=1)
         compare("MB", megabytes(process.pid), at_most=150)

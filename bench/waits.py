@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench.harness import FILEBELL, compare, installed, show, write_all
+from bench.harness import FILEBELL, check_number, installed, ratio, running, show, write_all
 
 PYTHON = 'python -c "import asyncio"'
 _REPEATS = 10
@@ -40,27 +40,30 @@ def _starting(bench, alone, crowded):
     figures = bench.medians(ours | others, measure)
     show("A wait for a file that is ready, from start to exit", figures, "ms", 1)
     for name in ours:
-        compare(f"{name} / Python with asyncio", figures[name] / figures[PYTHON], at_most=3)
+        ratio(figures, name, PYTHON, at_most=3)
 
 
 def _milliseconds(argv):
     started = time.perf_counter()
-    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
-    return 1000 * (time.perf_counter() - started)
+    printed = subprocess.check_output(argv)
+    taken = 1000 * (time.perf_counter() - started)
+    if argv[1] == "wait":
+        check_number(printed.count(b"ready.csv"), 1)
+    return taken
 
 
 def _waking(bench, title, folder):
     def once(argv):
         staging = bench.folder()
         write_all(staging, ["late.xml"])
-        with subprocess.Popen(argv, stdout=subprocess.PIPE) as process:
+        with running(argv, stdout=subprocess.PIPE) as process:
             _until_asleep(process.pid)
             started = time.perf_counter()
             os.rename(staging / "late.xml", folder / "late.xml")
             printed = process.stdout.readline()
             taken = 1000 * (time.perf_counter() - started)
-        assert b"late.xml" in printed
         os.unlink(folder / "late.xml")
+        check_number(printed.count(b"late.xml"), 1)
         return taken
 
     contenders = {"filebell wait": [FILEBELL, "wait", folder / "*.xml", "--interval", "1h"]}
