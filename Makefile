@@ -1,7 +1,8 @@
 PYTHON ?= python3
+LISTEN ?= 127.0.0.1:8355
 BIN := .venv/bin
 
-.PHONY: test demo servers bench clean
+.PHONY: test demo console servers bench clean
 
 test: .venv/dev
 	$(BIN)/ruff check .
@@ -12,6 +13,9 @@ test: .venv/dev
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
+
+console: .venv/installed
+	@$(BIN)/python examples/console.py --listen $(LISTEN)
 
 servers:
 	tools/install-servers

@@ -3,13 +3,19 @@
 import csv
 import io
 from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from filebell import text
+from filebell.config.catalogue import Catalogue
 from filebell.errors import UsageError
-from filebell.ledger import states, watches
+from filebell.ledger import runs, states, watches
+from filebell.ledger.history import PastEvent
+from filebell.ledger.query import Transaction
+from filebell.ledger.runs import StoredRun
 from filebell.model import ALERTS, KINDS
 from filebell.operations import journal, paging, search
 from filebell.operations.asking import why
@@ -85,8 +91,21 @@ async def explain_file(request: Request, _: Viewer, desk: AtDesk, path: str = ""
     return render(request, "why.html", found=found, problem=None)
 
 
+def _runs_of(tx: Transaction, catalogue: Catalogue, event: PastEvent) -> list[StoredRun]:
+    """The latest that each of its actions started."""
+    actions = {name for _, name in catalogue.uses.get(("watches", event.origin.watch), ())}
+    actions |= {attempt.action for attempt in event.attempts}
+    found = (runs.latest_of(tx, f"{event.id}:{action}") for action in actions)
+    return sorted((run for run in found if run and run.workflow), key=lambda run: run.number)
+
+
+def _timeline(tx: Transaction, catalogue: Catalogue, home: Path, event_id: str) -> dict[str, Any]:
+    lines = journal.timeline(tx, home, event_id)
+    [line] = [line for line in lines if line.event.id == event_id.strip().lower()]
+    started = {one.event.id: _runs_of(tx, catalogue, one.event) for one in lines}
+    return {"line": line, "lines": lines, "runs": started}
+
+
 @router.get("/files/{event_id}")
 async def show_file(request: Request, _: Viewer, desk: AtDesk, event_id: str) -> Response:
-    lines = await desk.read(journal.timeline, desk.home, event_id)
-    [line] = [line for line in lines if line.event.id == event_id.strip().lower()]
-    return render(request, "file.html", line=line, lines=lines)
+    return render(request, "file.html", **await desk.consult(_timeline, desk.home, event_id))

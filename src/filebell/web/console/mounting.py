@@ -4,13 +4,15 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from filebell.web.access import STATIC
-from filebell.web.console import accounts, files, forms, overview, site, watches
+from filebell.web.console import accounts, files, forms, overview, runs, site, watches, workflows
 from filebell.web.console.rendering import STATIC_FOLDER, error_page
 
 _ROUTERS = [
     overview.router,
     watches.router,
     files.router,
+    workflows.router,
+    runs.router,
     forms.router,
     site.router,
     accounts.router,

@@ -10,7 +10,10 @@ from typing import Any
 from fastapi import Request, Response
 
 from filebell import text
+from filebell.config.catalogue import Catalogue
+from filebell.ledger import run_browsing
 from filebell.ledger.query import Transaction
+from filebell.ledger.runs import StoredRun
 from filebell.model import KINDS
 from filebell.operations import search
 from filebell.operations.status import Status, statuses
@@ -18,11 +21,12 @@ from filebell.web.access import Viewer
 from filebell.web.console.chart import chart
 from filebell.web.console.rendering import page_router, render
 from filebell.web.desk import AtDesk
+from filebell.workflows import views
 
 router = page_router()
 
 _BACKED_UP_AFTER = 300
-_MOST_CONCERNS, _LATEST_FILES = 20, 8
+_MOST_CONCERNS, _LATEST_FILES = 10, 8
 _BLIND = ("unavailable", "error", "stalled", "engine down")
 _WORST_FIRST = ("late", "failing", "blind", "backed up", "troubled")
 
@@ -49,14 +53,23 @@ def _concern(status: Status) -> Concern | None:
     return Concern(kinds[0], status, [*status.problems, *([backlog] if is_backed_up else [])])
 
 
-def _survey(tx: Transaction, home: Path, span: str) -> dict[str, Any]:
+def _failed_runs(tx: Transaction, catalogue: Catalogue) -> list[StoredRun]:
+    enabled = (name for name, workflow in catalogue.workflows.items() if workflow.enabled)
+    failed = filter(None, (run_browsing.open_failure(tx, name) for name in enabled))
+    return sorted(failed, key=lambda run: -run.number)
+
+
+def _survey(tx: Transaction, catalogue: Catalogue, home: Path, span: str) -> dict[str, Any]:
     found = statuses(tx, home, totals=False)
     concerns = sorted(filter(None, map(_concern, found)), key=lambda c: _WORST_FIRST.index(c.kind))
     return {
         "watches": len(found),
         "states": Counter(status.state for status in found),
-        "concerns": concerns[:_MOST_CONCERNS],
-        "troubled": len(concerns),
+        "concerns": concerns,
+        "workflows": len(catalogue.workflows),
+        "failed_runs": _failed_runs(tx, catalogue),
+        "stuck": views.stalled(tx, home),
+        "most": _MOST_CONCERNS,
         "due": sum(status.due + status.running for status in found),
         "failed": sum(status.failed for status in found),
         "chart": chart(tx, span),
@@ -66,4 +79,4 @@ def _survey(tx: Transaction, home: Path, span: str) -> dict[str, Any]:
 
 @router.get("/")
 async def overview(request: Request, _: Viewer, desk: AtDesk, span: str = "") -> Response:
-    return render(request, "overview.html", **await desk.read(_survey, desk.home, span))
+    return render(request, "overview.html", **await desk.consult(_survey, desk.home, span))

@@ -1,5 +1,7 @@
 """What every page is drawn with."""
 
+import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -25,6 +27,9 @@ M = TypeVar("M", bound=BaseModel)
 
 STATIC_FOLDER = Path(__file__).with_name("static")
 
+_HAS_BUTTON = re.compile(r"; (?:to try again, run:|run|see) filebell (?:retry \w+|log --state \w+)")
+_COMMAND = re.compile(r"`(filebell [^`]*)`")
+
 
 async def _take_zone(request: Request) -> None:
     with suppress(UsageError):
@@ -48,7 +53,7 @@ def filled_in(request: Request, model: type[M]) -> M:
 
 def _when(moment: float | str | None) -> Markup:
     """Of seconds since the epoch, or of ISO 8601."""
-    if not moment:
+    if not moment or moment == math.inf:
         return Markup("")
     seconds = datetime.fromisoformat(moment).timestamp() if isinstance(moment, str) else moment
     form = Markup('<time datetime="{}" title="{:%F %T %Z}">{}</time>')
@@ -60,6 +65,14 @@ def _when(moment: float | str | None) -> Markup:
 def _multiline(output: str) -> Markup:
     lines = text.last_lines(output.expandtabs(), 1000)
     return Markup("\n").join(map(text.inert, lines))
+
+
+def _prose(words: str, longest: int = 10_000) -> Markup:
+    """A message as the terminal has it, without the commands for which a page has a button."""
+    words = text.inert(_HAS_BUTTON.sub("", words))
+    words = words if len(words) <= longest else f"{words[:longest]}…"
+    parts = enumerate(_COMMAND.split(words))
+    return Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in parts)
 
 
 def _segment(name: str) -> str:
@@ -85,6 +98,7 @@ def templates() -> Environment:
     environment.filters |= {
         "when": _when,
         "multiline": _multiline,
+        "prose": _prose,
         "segment": _segment,
         "sentence": text.sentence,
         "size": text.size,

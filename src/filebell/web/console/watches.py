@@ -39,9 +39,10 @@ def _list(tx: Transaction, catalogue: Catalogue, home: Path, query: WatchQuery) 
     places = {path.source for watch in served for path in watch.watch.paths}
     choice = query.choice()
     page = listing.page(tx, catalogue, home, "watches", choice, query.cursor, query.limit)
+    has_more = len(page.items) != page.total
     return {
         "page": page,
-        "everyone": listing.names(tx, catalogue, home, "watches", choice) if page.next else [],
+        "everyone": listing.names(tx, catalogue, home, "watches", choice) if has_more else [],
         "catalogue": catalogue,
         "choices": {
             "status": (*listing.WATCH_STATES, *listing.CONDITIONS),

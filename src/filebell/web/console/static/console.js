@@ -3,6 +3,8 @@
 //   data-confirm  a question to ask first, answered by the button `data-yes`
 //   data-done     what to say afterwards; with data-reveal, beside that field of the reply
 //   data-then     where to go afterwards; without it the page is brought up to date
+// The last two may name a field of the reply, as {id}. In a form with `data-lists`, a button with
+// data-needs-selection="retry" sends the selected rows, and of those only the data-can="retry".
 
 import { call, confirmed, goTo, toast } from "./api.js";
 import { refresh } from "./live.js";
@@ -17,8 +19,11 @@ function bodyOf(control) {
   if (control.dataset.body) return JSON.parse(control.dataset.body);
   const form = control.matches("form, [data-needs-selection]") && control.closest("form");
   if (!form) return undefined;
-  if (form.dataset.lists) return { [form.dataset.lists]: selection(form) };
-  return Object.fromEntries([...new FormData(form)].filter(([, value]) => value !== ""));
+  if (form.dataset.lists) return { [form.dataset.lists]: selection(form, control) };
+  const body = Object.fromEntries([...new FormData(form)].filter(([, value]) => value !== ""));
+  const changed = [...form.querySelectorAll("[data-parameter]")].filter((it) => it.value !== it.defaultValue);
+  if (changed.length) body.parameters = Object.fromEntries(changed.map((it) => [it.dataset.parameter, it.value]));
+  return body;
 }
 
 async function act(control) {
@@ -29,9 +34,10 @@ async function act(control) {
   control.ariaBusy = "true";
   try {
     const reply = await call(method, path, body, version);
-    if (then) return goTo(then, done);
+    const filled = (words) => words.replace(/\{(id|queued)\}/, (whole, field) => reply[field] ?? whole);
+    if (then) return goTo(filled(then), done);
     if (reveal) show(done, reply[reveal]);
-    else toast(done);
+    else toast(filled(done));
     if (control.matches("form") && method === "POST") control.reset();
     await refresh(700); // Once more, when the service has acted on it.
   } catch (error) {
@@ -51,10 +57,11 @@ function show(words, secret) {
 
 const boxesOf = (form) => [...form.querySelectorAll("td.pick input")];
 
-function selection(form) {
+function selection(form, button) {
   const everyone = form.querySelector("[data-everyone]:checked");
   if (everyone) return JSON.parse(everyone.dataset.everyone);
-  return boxesOf(form).filter((box) => box.checked).map((box) => box.value);
+  const verb = button?.dataset.needsSelection;
+  return boxesOf(form).filter((box) => box.checked && (!verb || box.dataset.can === verb)).map((box) => box.value);
 }
 
 function showSelection(form) {
@@ -68,7 +75,7 @@ function showSelection(form) {
   const count = selection(form).length;
   all.indeterminate = count > 0 && !all.checked;
   form.querySelector("[data-selected]").textContent = `${count ? count.toLocaleString("en") : "None"} selected`;
-  for (const button of form.querySelectorAll("[data-needs-selection]")) button.disabled = !count;
+  for (const button of form.querySelectorAll("[data-needs-selection]")) button.disabled = !selection(form, button).length;
 }
 
 function filter(form) {
@@ -92,7 +99,11 @@ document.addEventListener("submit", (event) => {
 });
 
 let usesKeys = false; // Arrow keys pass through a list's choices, and must not submit each.
-document.addEventListener("keydown", () => (usesKeys = true));
+document.addEventListener("keydown", ({ key }) => {
+  usesKeys = true;
+  for (const tip of document.querySelectorAll(".tip")) tip.classList.toggle("dismissed", key === "Escape" && tip.matches(":hover, :focus"));
+});
+document.addEventListener("pointerout", ({ target }) => target.closest(".tip")?.classList.remove("dismissed"));
 document.addEventListener("pointerdown", () => (usesKeys = false));
 
 document.addEventListener("change", ({ target }) => {

@@ -12,18 +12,23 @@ function isInUse(region) {
   return isSelecting || region.querySelector("select:focus, :active") !== null;
 }
 
+const markOf = (element) => element.id || element.getAttribute("href") || (element.dataset.api ?? "") + element.textContent + element.ariaLabel;
+
 function redraw(region, fresh) {
   const kept = [...region.querySelectorAll("[id]:checked, details[id][open]")].map(({ id }) => id);
   const focused = region.contains(document.activeElement) ? document.activeElement : null;
   const place = [...region.querySelectorAll(FOCUSABLE)].indexOf(focused);
+  const scrolled = [...region.querySelectorAll("[id][tabindex]")].map((it) => [it.id, it.scrollLeft, it.scrollTop]);
+  const mark = focused && markOf(focused);
   region.replaceChildren(...fresh.childNodes);
+  for (const [id, left, top] of scrolled) document.getElementById(id)?.scrollTo(left, top);
   for (const element of kept.map((id) => document.getElementById(id)).filter(Boolean)) {
     element[element.matches("details") ? "open" : "checked"] = true;
   }
   if (focused) {
     // Never a button of another row, which the next key might press.
     const candidates = [...region.querySelectorAll(FOCUSABLE)];
-    const isSame = (other) => other?.isEqualNode(focused) || (focused.id && other?.id === focused.id);
+    const isSame = (other) => other && markOf(other) === mark;
     [candidates[place], ...candidates].find(isSame)?.focus({ preventScroll: true });
   }
   region.dispatchEvent(new Event("change", { bubbles: true }));
