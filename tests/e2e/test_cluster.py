@@ -139,7 +139,6 @@ def test_each_file_has_one_event_through_a_kill_a_freeze_and_a_restart_of_the_da
     for node in cluster.started:
         assert "Traceback" not in node.stderr
         assert PASSWORD not in node.stderr
-    print(len(attempts) - len(sent), "repeats")
 
 
 def test_a_run_that_was_copied_from_sqlite_goes_on(site, postgres, monkeypatch):

@@ -61,9 +61,11 @@ def test_a_copy_that_comes_out_short_leaves_nothing(site, url, postgres):
     assert postgres.sql("SELECT count(*) FROM watches", url) == [(0,)]
 
 
-def test_the_stores_password_reaches_no_command(site, url):
+@pytest.mark.parametrize("as_option", [True, False])
+def test_the_stores_password_reaches_no_command(site, url, monkeypatch, as_option):
     site.write("a")
-    ended = site.run(*WATCH, "-v", "--store", url, *sh("env > seen"))
+    monkeypatch.setenv("FILEBELL_STORE", "" if as_option else url)
+    ended = site.run(*WATCH, "-v", *["--store", url] * as_option, *sh("env > seen"))
     assert "FILEBELL_PATH=" in (seen := (site.root / "seen").read_text())
     assert PASSWORD not in seen + ended.stderr + ended.stdout
     assert not (site.root / "home/ledger.db").exists()

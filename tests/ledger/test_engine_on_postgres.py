@@ -1,4 +1,4 @@
-"""The simulated engine's tests again, where other tasks go on during each transaction."""
+"""The engine's tests again, where other tasks go on during each transaction."""
 
 import math
 import os
@@ -8,6 +8,10 @@ from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from filebell.engine import presence
+from tests.e2e.test_python_api import (  # noqa: F401
+    test_a_crash_redelivers_only_the_event_that_was_held,
+    test_a_program_that_ends_after_done_has_archived_the_file,
+)
 from tests.engine import test_promises
 from tests.engine.test_delivery import *  # noqa: F403
 from tests.engine.test_identity_of_files import *  # noqa: F403

@@ -1,16 +1,14 @@
 """`--store`, which every command that uses the ledger takes."""
 
-import os
-
 import click
 
 from filebell.cli.sections import SectionedCommand
-from filebell.config.home import STORE, store_url
+from filebell.config.home import STORE, choose_store
 
 
 def _choose(context: click.Context, parameter: click.Parameter, url: str | None) -> None:
     if url is not None:
-        os.environ[STORE] = store_url(url)
+        choose_store(url)
 
 
 _OPTION = click.Option(

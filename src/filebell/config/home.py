@@ -8,6 +8,8 @@ from filebell.errors import UsageError
 STORE = "FILEBELL_STORE"
 STORE_EXAMPLE = "postgresql://USER@HOST/DATABASE"
 
+_chosen: str | None = None
+
 
 def home() -> Path:
     if chosen := os.environ.get("FILEBELL_HOME"):
@@ -19,8 +21,14 @@ def home() -> Path:
 
 def store() -> str | None:
     """The URL of the PostgreSQL that holds the ledger, unless the state folder does."""
-    url = os.environ.get(STORE, "").strip()
+    url = _chosen or os.environ.get(STORE, "").strip()
     return store_url(url) if url else None
+
+
+def choose_store(url: str) -> None:
+    """For this process alone. In its environment, the password would reach its children."""
+    global _chosen
+    _chosen = store_url(url)
 
 
 def store_url(typed: str) -> str:

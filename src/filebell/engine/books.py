@@ -109,7 +109,10 @@ async def _in_thread(threads: Executor, transact: Callable[[], T]) -> T:
             raise CancelledError
         return transact()
 
-    outcome = asyncio.get_running_loop().run_in_executor(threads, job)
+    try:
+        outcome = asyncio.get_running_loop().run_in_executor(threads, job)
+    except RuntimeError:  # Python is exiting: threads end before a watch's last writes.
+        return transact()
     try:
         return await asyncio.shield(outcome)
     except asyncio.CancelledError:

@@ -54,10 +54,11 @@ class NodeLock:
 
 
 class RunFiles:
-    def __init__(self, home: Path, watch_id: int) -> None:
-        self.commands_lock = home / "run" / f"{watch_id}.commands"
-        self.receipts = home / "run" / f"{watch_id}.receipts"
-        self.downloads = home / "run" / f"{watch_id}.downloads"
+    def __init__(self, home: Path, watch_id: int, tag: str) -> None:
+        name = f"{watch_id}-{tag}"  # One state folder may serve two stores, which share their ids.
+        self.commands_lock = home / "run" / f"{name}.commands"
+        self.receipts = home / "run" / f"{name}.receipts"
+        self.downloads = home / "run" / f"{name}.downloads"
         self.receipts.mkdir(mode=0o700, exist_ok=True)
 
     def commands_are_running(self) -> bool:

@@ -75,7 +75,7 @@ async def start(
             roots[root.id].fail(volume)
 
     shift = Shift(watch, stored.id, books, node.clock, once, routes, roots, served)
-    run_files = RunFiles(home, stored.id)
+    run_files = RunFiles(home, stored.id, stored.tag)
     asked = await books.write(_take_over, shift, receipts.read(run_files.receipts))
     receipts.discard(run_files.receipts)
     books.patient = node.books.patient = not once

@@ -28,7 +28,9 @@ class SharedTransaction(Transaction):
         self._unsent: list[tuple[Query, Row]] = []
 
     def begin_reading(self) -> None:
-        self._begin(f"BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SELECT {_NOW}")
+        # The plan that suits a busy watch would read all of history to find a quiet one's events.
+        replan = "set_config('plan_cache_mode', 'force_custom_plan', true)"
+        self._begin(f"BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SELECT {_NOW}, {replan}")
 
     def begin_writing(self, writer: str) -> int:
         """Returns how many commits this writer will have made with this one.
