@@ -63,6 +63,12 @@ def test_no_size_is_checked_under_wildcards_unless_asked(controlm):
         (command(r"ctmfw.exe \\server\share\a.csv CREATE"), "//server/share/a.csv is a Windows"),
         (watcher("in/a.csv"), "is relative"),
         (watcher("%%INBOX/a.csv"), "%%INBOX has no value"),
+        (watcher("$HOME/a.csv"), "$HOME in its path"),
+        (watcher("/in/a_$ENV.csv"), "$ENV in its path"),
+        (watcher("/in/%ENV%/a.csv"), "%ENV% in its path"),
+        (command("sudo -u etl ctmfw /in/a.csv"), "names ctmfw"),
+        (command("sh -c 'ctmfw /in/a.csv'"), "names ctmfw"),
+        (command("echo %%OWNER", RunAs="$(id)"), "would read as code"),
         (watcher(RerunLimit={"Times": "2"}), "not tried again"),
         (watcher(PostCommand="cat /in/a.csv"), "before or after its wait"),
         (command("D:\\jobs\\load.bat"), "for Windows"),
@@ -90,7 +96,8 @@ def test_what_would_behave_differently_is_disabled(controlm, job, reason):
         (command("ctmfw /in/a.csv MODIFY"), "'MODIFY' is unknown"),
         (command("ctmfw" + " 0" * 13), "more than 12"),
         (command("ctmfw"), "path is empty"),
-        (command("ls | xargs -I{name} rm {name}"), "cannot hold {name}"),
+        (command("cat <<END\n{name}\nEND"), "cannot hold {name}"),
+        (command("echo `echo {run}`"), "cannot hold {run}"),
         (command("echo " * 30_000), "over 100,000 characters"),
         (command(""), "no Command"),
         (command(["a"]), "Command is not text"),
@@ -127,6 +134,58 @@ def test_paths_can_be_moved(controlm):
 )
 def test_ctmfw_that_needs_a_shell_stays_a_command(controlm, line):
     assert controlm({"J": command(line)}).tasks["J"] == {"shell": f"filebell {line}"}
+
+
+def test_only_calls_of_ctmfw_are_rewritten(controlm):
+    script = (
+        "# ctmfw waits\nif {} /in/a.csv; then\n  echo ctmfw ended; cat /var/ctmfw/ctmfw.log\nfi"
+    )
+    result = controlm({"J": {"Type": "Job:EmbeddedScript", "Script": script.format("/ctm/ctmfw")}})
+    assert result.tasks["J"] == {"shell": script.format("filebell ctmfw")}
+    assert "enabled" not in result.workflow
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo {run} {today} {date:%Y} {J.path} {name} {odate}", "echo '{name}' \"{path}\" \\{id} ${name}",
+        "echo a | xargs -I{file} sh -c 'echo {file}' # {size}", "f=a.b_c.d; echo ${f%%.*} ${f%%_*}",
+    ],
+)  # fmt: skip
+def test_what_only_looks_like_a_placeholder_or_variable_is_kept(controlm, line):
+    result = controlm({"J": command(line)})
+    assert run(result) == (subprocess.check_output(["sh", "-c", line], text=True), 0)
+    assert "enabled" not in result.workflow
+
+
+@pytest.mark.parametrize("name", ["R&D;(1).sh", "it's `id`.sh", "a $(id).sh"])
+@pytest.mark.parametrize("through", [None, "$PLACE"])
+def test_the_name_of_a_script_is_no_code(controlm, tmp_path, name, through):
+    (script := tmp_path / name).write_text("echo ran")
+    script.chmod(0o755)
+    job = {"Type": "Job:Script", "FilePath": through or str(tmp_path), "FileName": name}
+    assert run(controlm({"J": job}), PLACE=str(tmp_path)) == ("ran\n", 0)
+
+
+def test_a_variable_that_is_set_again(controlm):
+    own = [{"OLD": "%%DIR"}, {"DIR": "%%DIR/in"}, {"DIR": "%%DIR.2"}]
+    jobs = folder(Variables=[{"DIR": "/data"}], J=command("echo %%OLD %%DIR", Variables=own))
+    assert controlm({"F": jobs}).tasks["J"] == {"shell": "echo /data /data/in2"}
+    doubling = [{"A": "x"}, *[{"A": "%%A%%A"}] * 99]
+    assert controlm({"J": command(Variables=doubling)}).is_disabled_for("longer than 4,000")
+
+
+@pytest.mark.parametrize(
+    ("jobs", "words"),
+    [
+        ({"J": command(TimeLimit="5")}, "TimeLimit is left out"),
+        ({"J": command(RerunLimit={"Times": "2"})}, "with no Rerun action"),
+        ({"W": watcher(), "J": command(), "f": flow("W", "J")}, "two runs take the next one"),
+    ],
+)
+def test_what_is_assumed_is_said(controlm, jobs, words):
+    result = controlm({"F": folder(**jobs)})
+    assert (result.says(words), "enabled" in result.workflow) == (True, False)
 
 
 def test_variables(controlm):

@@ -182,7 +182,7 @@ def test_a_cyclic_watcher_is_a_watch(controlm, cycle, order):
         {"F": folder(W=first, A=command("a", Host="h"), B=command("b", Host="h"), f=flow(*order))}
     )
     assert result.config == {
-        "actions": {"F": {"workflow": "F", "parameters": {"file": "{path}"}}},
+        "actions": {"F": {"workflow": "F", "parameters": {"file": "{path}"}, "jobs": 1}},
         "watches": {"F": {
             "pool": "h", "paths": "/in", "match": "*.csv", "case_sensitive": True, "min_size": "1KB",
             "settle": "30s", "interval": "1m", "actions": ["F"],
@@ -191,6 +191,62 @@ def test_a_cyclic_watcher_is_a_watch(controlm, cycle, order):
             "parameters": {"file": ""}, "worker": "h", "tasks": {"A": {"shell": "a"}, "B": {"shell": "b", "needs": ["A"]}},
         }},
     }  # fmt: skip
+
+
+def train(by_events, **starter):
+    """Each job waits for the one before it, the watcher too, and a dummy sets them going."""
+    if by_events:
+        return folder(
+            W=watcher(i=events("WaitFor", "b"), o=events("Add", "w"), **CYCLIC),
+            B=command(i=events("WaitFor", "w"), o=events("Add", "b"), **CYCLIC),
+            Go={"Type": "Job:Dummy", "o": events("Add", "b"), **starter},
+        )
+    first = events("Add", "back_from_F_folder_job_B_to_F_folder_job_W")
+    return folder(
+        Go={"Type": "Job:Dummy", "o": first, **starter},
+        B=command(**CYCLIC), W=watcher(**CYCLIC), forth=flow("W", "B"), back=flow("B", "W"),
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize("by_events", [False, True])
+def test_a_train_of_cyclic_jobs_is_a_watch(controlm, by_events):
+    result = controlm({"F": train(by_events)})
+    assert (list(result.config["watches"]), result.tasks) == (["F"], {"B": {"shell": "true"}})
+    assert "enabled" not in result.text
+    late = controlm({"F": train(by_events, When={"FromTime": "0900"})})
+    assert late.is_disabled_for("Go keeps to some days or hours")
+
+
+def test_a_follower_that_was_not_cyclic(controlm):
+    result = controlm({"F": folder(W=watcher(**CYCLIC), A=command(), f=flow("W", "A"))})
+    assert result.says("it ran once a day")
+
+
+def test_a_time_limit_that_is_set_to_ok_does_not_pass_for_a_file(controlm):
+    def add(name):
+        return {"Type": "Event:Add", "Event": name}
+
+    first = watcher(
+        TimeLimit=5, o=events("Add", "over"), found=on("0", a=add("found")),
+        late=on("7", a={"Type": "Action:SetToOK"}, b=add("late")),
+    )  # fmt: skip
+    followers = {name: command(i=events("WaitFor", name)) for name in ("found", "late", "over")}
+    result = controlm({"F": folder(W=first, **followers)})
+    assert needs(result) == {"found": ["W"], "late": {"W": "failed"}, "over": {"W": "finished"}}
+    assert "allow_failure" not in result.tasks["W"]
+    assert "enabled" not in result.workflow
+
+
+@pytest.mark.parametrize(
+    ("deleter", "order", "is_harmless"),
+    [("W", "", False), ("X", "", False), ("X", "WX", False), ("X", "LX", True), ("X", "XW", True)],
+)
+def test_deleting_an_event_that_another_job_awaits(controlm, deleter, order, is_harmless):
+    jobs = folder(
+        W=watcher(o=events("Add", "go")), L=command(i=events("WaitFor", "go")), X=command(), f=flow(*order),
+    )  # fmt: skip
+    jobs[deleter]["x"] = on("NOTOK", a={"Type": "Event:Delete", "Event": "go"})
+    assert controlm({"F": jobs}).is_disabled_for("holds back another job") != is_harmless
 
 
 def test_jobs_beside_a_watch_keep_their_schedule(controlm):

@@ -110,6 +110,14 @@ def test_a_folder_with_no_order_method(controlm):
     assert typed.says("no order method")
 
 
+def test_an_export_of_jobs_keeps_their_folders(controlm):
+    jobs = job("A", tag("OUTCOND", NAME="a", SIGN="+")), job("B", tag("INCOND", NAME="a"))
+    result = controlm(tag("DEFJOB", *jobs, job("C", PARENT_FOLDER="")))
+    assert list(result.workflows) == ["F", "C"]
+    assert result.workflows["F"]["tasks"]["B"]["needs"] == ["A"]
+    assert "enabled" not in result.text
+
+
 def test_a_cyclic_watcher(controlm):
     first = file_watch("W", tag("OUTCOND", NAME="w", SIGN="+"), CYCLIC="1")
     result = controlm(table(first, job("L", tag("INCOND", NAME="w"), CYCLIC="1")))

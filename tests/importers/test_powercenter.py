@@ -67,6 +67,22 @@ def test_a_session_in_a_reusable_worklet(powercenter):
     )
 
 
+def test_sessions_that_may_run_at_once(powercenter):
+    sessions = task("a", "Session"), task("b", "Session"), link("Start", "a")
+    assert powercenter(powermart(*sessions, link("Start", "b"))).says("sessions may run at once")
+    assert not powercenter(powermart(*sessions, link("a", "b"))).says("may run at once")
+
+
+def test_a_default_is_not_trusted_without_the_workflows_parameter_file(powercenter, tmp_path):
+    export = powermart(
+        commands("c", "echo $$Dir"), link("Start", "c"), tag("WORKFLOWVARIABLE", NAME="$$Dir", DEFAULTVALUE="/dev"),
+        tag("ATTRIBUTE", NAME="Parameter Filename", VALUE="/infa/prod.prm"),
+    )  # fmt: skip
+    assert powercenter(export).is_disabled_for("the workflow reads /infa/prod.prm")
+    (file := tmp_path / "prod.prm").write_text("[Global]\n$$Other=1\n")
+    assert powercenter(export, parameter_files=(str(file),)).tasks["c"] == {"shell": "echo /dev"}
+
+
 def test_a_timer_from_the_start_of_the_run(powercenter):
     nap = task("nap", "Timer", timer("START_RELATIVE_TO_TOPLEVELPARENT"))
     tasks = powercenter(
@@ -105,6 +121,7 @@ def test_a_parameter_file(powercenter, tmp_path):
         (alone("t", "Event Wait", attributes={"Watched File": "/a"}), "'Watched File' is unknown"),
         (alone("t", "Timer", timer("START_ABSOLUTE")), "date and time"),
         (alone("t", "Command"), "no command"),
+        (powermart(task("t", "Session"), link("Start", "t"), NAME="{run}"), "braces in {run}"),
         (
             powermart(
                 tag("TASKINSTANCE", NAME="t", TASKNAME="x", TASKTYPE="Worklet"), link("Start", "t")

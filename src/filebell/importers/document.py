@@ -81,7 +81,8 @@ def _heading(draft: Draft) -> dict[str, Any]:
 
 def _action(watch: Watch) -> dict[str, Any]:
     assert watch.starts
-    return {"workflow": watch.starts.name, "parameters": {"file": "{path}"}}
+    # A cyclic job never ran beside itself, and its script may take every file that it finds.
+    return {"workflow": watch.starts.name, "parameters": {"file": "{path}"}, "jobs": 1}
 
 
 def _watch(watch: Watch) -> Commented:
@@ -121,9 +122,7 @@ def _task(task: Task, usual_worker: str) -> Commented:
     entries = ({"description": task.description} if task.description else {}) | task.body
     if task.worker != usual_worker and _has_a_place(task):
         entries["worker"] = task.worker
-    if (
-        task.allow_failure and not task.is_stand_in
-    ):  # What was not carried over must not pass for done.
+    if task.allow_failure and not task.is_stand_in:  # Which must not pass for done.
         entries["allow_failure"] = True
     if needs := {needed.name: outcome for needed, outcome in task.needs.items()}:
         entries["needs"] = list(needs) if set(needs.values()) == {"succeeded"} else needs

@@ -1,6 +1,8 @@
 """Turns the conditions of a workflow's tasks into `needs` and `join`."""
 
 from collections import Counter
+from collections.abc import Iterable
+from graphlib import TopologicalSorter
 
 from filebell.importers.conditions import MOST_COPIED, NEVER, Condition, Group, Need
 from filebell.importers.drafts import Task, Workflow
@@ -58,3 +60,8 @@ def cut_loops(workflow: Workflow) -> None:
                 task.differs(f"its wait for {needed.name} closes a loop, and is left out")
             elif needed not in done:
                 trail[needed] = iter(list(needed.needs))
+
+
+def in_order(workflow: Workflow) -> Iterable[Task]:
+    """Each task after those that it needs, once loops are cut."""
+    return TopologicalSorter({task: task.needs for task in workflow.tasks}).static_order()

@@ -5,11 +5,12 @@ import re
 
 from filebell.config.address import is_url
 from filebell.errors import UsageError
-from filebell.importers.dates import as_placeholders
+from filebell.importers.dates import MARK, as_placeholders
 from filebell.importers.drafts import Task
 from filebell.importers.settings import Settings
 
 _WINDOWS = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\")
+_OF_THE_ENVIRONMENT = re.compile(r"(?<![$%~])(?:\$(?!PM)[A-Za-z_]\w*|%[A-Za-z_]\w+%(?!%))")
 _LONGEST = 1000
 
 
@@ -32,8 +33,11 @@ def waited_for(task: Task, given: str, settings: Settings) -> dict[str, object]:
             f"{as_placeholders(path)} is a Windows path; say where it is now with "
             f"--path '{as_placeholders(posixpath.dirname(path))}=FOLDER'"
         )
+    variable = _OF_THE_ENVIRONMENT.search(MARK.sub("/", mapped or path))
     path = as_placeholders(mapped or path)
-    if not (windows or is_url(path) or path.startswith(("/", "$", "%%"))):
+    if variable:
+        task.differs(f"{variable[0]} in its path is not filled in; give the folder with --path")
+    elif not (windows or is_url(path) or path.startswith(("/", "$$", "$PM", "%%"))):
         task.differs(f"{path} is relative, and the export does not say to what")
     elif "\\" in path:
         task.differs(f"{path} has a backslash, which separates no folders here")

@@ -7,7 +7,7 @@ from typing import Any
 
 from filebell.errors import UsageError
 from filebell.importers import files, graph
-from filebell.importers.controlm import from_xml, timing, watches
+from filebell.importers.controlm import deletions, from_xml, timing, watches
 from filebell.importers.controlm.jobs import Job
 from filebell.importers.controlm.links import Links
 from filebell.importers.controlm.reader import Reader
@@ -30,7 +30,9 @@ def convert(exports: Sequence[str], settings: Settings) -> Imported:
     for top in tops:
         links.connect(top)
         graph.link(top.workflow)
+        watches.open_loops(top)
         graph.cut_loops(top.workflow)
+        deletions.check(top)
         rest = watches.split_off(top, settings, imported)
         if top.workflow.tasks:
             timing.schedule(top, rest, settings)

@@ -12,6 +12,7 @@ _FOLDERS = (
     *("FOLDER", "SMART_FOLDER", "SUB_FOLDER", "TABLE", "SMART_TABLE", "SUB_TABLE"),
     *("SCHED_TABLE", "SCHED_GROUP"),
 )
+_HOMES = ("PARENT_FOLDER", "PARENT_TABLE", "FOLDER_NAME", "TABLE_NAME")
 _RENAMED = {
     "DESCRIPTION": "Description", "NODEID": "Host", "OWNER": "RunAs", "RUN_AS": "RunAs",
     "TIMEZONE": "TimeZone", "CMDLINE": "Command", "MEMNAME": "FileName", "MEMLIB": "FilePath",
@@ -62,9 +63,22 @@ def translate(root: Element, file: str) -> Object:
         raise refusal(file, root.line, f"<{root.tag}> is not from Control-M", hint)
     others = [child for child in root.children if child.tag not in ("JOB", *_FOLDERS)]
     pairs: list[tuple[str, Any]] = [(child.tag, Object((), child.line)) for child in others]
-    if members := [_member(child, _order_method(child)) for child in root.all("JOB", *_FOLDERS)]:
+    if members := [_member(child, _order_method(child)) for child in _tops(root)]:
         pairs.append(("Jobs", members))
     return Object(pairs, root.line)
+
+
+def _tops(root: Element) -> list[Element]:
+    """An export of jobs has no folders, and each job names its own."""
+    tops: dict[str | Element, Element] = {}
+    for child in root.all("JOB", *_FOLDERS):
+        name = next(filter(None, map(child.get, _HOMES)), "") if child.tag == "JOB" else ""
+        if name:
+            home = tops.setdefault(name, Element("FOLDER", {"FOLDER_NAME": name}, child.line))
+            home.children.append(child)
+        else:
+            tops[child] = child
+    return list(tops.values())
 
 
 def _typed(kind: str, line: int, **entries: Any) -> Object:

@@ -27,6 +27,7 @@ class Job(Draft):
     variables: ChainMap[str, str]
     children: "list[Job]" = field(default_factory=list)
     flows: list[list[str]] = field(default_factory=list)
+    stated: set[str] = field(default_factory=set)  # Its own keys, and not those of Defaults.
     host: str = ""
     account: str = ""
     timezone: str = ""
@@ -35,7 +36,8 @@ class Job(Draft):
     timing: when.When = when.ANY_TIME
     ties: rules.Ties = field(default_factory=rules.Ties)
     fault: str = ""  # Why it could not be read.
-    loops: bool = False  # A flow comes back to it.
+    loops: bool = False  # A flow or an event comes back to it.
+    starters: "list[Job]" = field(default_factory=list)  # Dummies that set its loop going.
     task: Task = field(init=False, repr=False)
     workflow: Workflow = field(init=False, repr=False)
 

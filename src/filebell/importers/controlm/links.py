@@ -6,17 +6,17 @@ from itertools import pairwise
 
 from filebell.errors import UsageError
 from filebell.importers import spelling
-from filebell.importers.conditions import ALWAYS, Condition, Need, Outcome, combine, from_tokens
+from filebell.importers.conditions import ALWAYS, Condition, Need, combine, from_tokens
 from filebell.importers.controlm.jobs import Job
-from filebell.importers.controlm.rules import Event
+from filebell.importers.controlm.rules import Ending, Event
 from filebell.importers.drafts import Draft, Workflow
+
+_Adder = tuple[Job, Event, Ending]
 
 
 class Links:
     def __init__(self, tops: list[Job]) -> None:
-        self._adders: dict[tuple[Workflow, str], list[tuple[Job, Event, Outcome]]] = defaultdict(
-            list
-        )
+        self._adders: dict[tuple[Workflow, str], list[_Adder]] = defaultdict(list)
         self._first_adder: dict[str, Job] = {}
         self._waiting: dict[str, dict[Workflow, None]] = defaultdict(dict)
         self._follows: dict[Job, list[Job]] = defaultdict(list)
@@ -30,11 +30,14 @@ class Links:
             for event, outcome in item.ties.adds:
                 self._adders[item.workflow, event.name].append((item, event, outcome))
                 self._first_adder.setdefault(event.name, item)
-            for event in _awaited(item):
+            for event in item.ties.awaited:
                 self._waiting[event.name][item.workflow] = None
+        for item in items:
+            if item.ties.is_forgiven:
+                self._forgive(item)
 
     def connect(self, item: Job, outer: Condition = ALWAYS) -> None:
-        parts = [outer, *(self._ended(earlier, "succeeded") for earlier in self._follows[item])]
+        parts = [outer, *(self._ended(earlier, "ok") for earlier in self._follows[item])]
         for tokens in item.ties.waits:
             try:
                 terms = [t if isinstance(t, str) else self._awaits(item, t) for t in tokens]
@@ -49,6 +52,15 @@ class Links:
             item.task.condition = condition
         for child in item.children:
             self.connect(child, condition)
+
+    def _forgive(self, job: Job) -> None:
+        """`allow_failure` would hide its exit code from the tasks that go by it."""
+        if any(
+            ending in ("succeeded", "failed") and job.workflow in self._waiting[event.name]
+            for event, ending in job.ties.adds
+        ):
+            job.task.allow_failure = False
+            job.task.remark("its failure marks the run as failed, though it was set to OK")
 
     def _read_flow(self, folder: Job, names: list[str]) -> None:
         index = self._index(folder)
@@ -67,17 +79,21 @@ class Links:
             else:
                 later.ties.waits.append([event])
                 if earlier:
-                    earlier.ties.adds.append((event, "succeeded"))
+                    earlier.ties.adds.append((event, "ok"))
 
-    def _when_ended(self, item: Job, outcome: Outcome) -> Condition:
+    def _when_ended(self, item: Job, ending: Ending) -> Condition:
         if not item.is_folder:
-            if outcome == "failed" and item.ties.is_forgiven:
-                item.task.differs("it is set to OK, so the jobs that follow its failure cannot run")
-            return Need(item.task, outcome)
-        if outcome == "finished":
-            return combine("any", (self._ended(item, "succeeded"), self._ended(item, "failed")))
-        parts = (self._ended(child, outcome) for child in item.children)
-        return combine("all" if outcome == "succeeded" else "any", parts)
+            task = item.task
+            if ending != "ok":
+                return Need(task, ending)
+            may_fail = item.ties.is_forgiven and not (task.allow_failure or task.is_stand_in)
+            return Need(task, "finished" if may_fail else "succeeded")
+        if ending == "finished":
+            return combine("any", (self._ended(item, "ok"), self._ended(item, "failed")))
+        if ending != "failed":
+            return combine("all", (self._ended(child, "ok") for child in item.children))
+        fallible = (child for child in item.children if not child.ties.is_forgiven)
+        return combine("any", (self._ended(child, "failed") for child in fallible))
 
     def _awaits(self, item: Job, event: Event) -> Condition:
         condition = self._added(item.workflow, event)
@@ -106,26 +122,20 @@ class Links:
         return Need(task)
 
     def _report_events(self, item: Job) -> None:
-        draft, own = _draft(item), {event.name for event in _awaited(item)}
+        draft = _draft(item)
         for event, _ in item.ties.adds:
-            if other := self._other_waiting(item, event):
+            if other := self._other_waiting(item, event.name):
                 draft.remark(f"its event {event} does not reach the workflow {other.name}")
             elif not self._waiting[event.name]:
                 draft.remark(f"its event {event} is left out, as no job in the export awaits it")
-        for event in item.ties.deletes:
-            if event.name in own:
-                continue
-            if self._other_waiting(item, event):
-                draft.differs(f"it deletes the event {event}, which holds back another folder")
+        for name in item.ties.deleted_for_others:
+            if self._other_waiting(item, name):
+                draft.differs(f"it deletes the event {name}, which holds back another folder")
             else:
-                draft.remark(f"it does not delete the event {event}, which ends with the run")
+                draft.remark(f"it does not delete the event {name}, which ends with the run")
 
-    def _other_waiting(self, item: Job, event: Event) -> Workflow | None:
-        return next((w for w in self._waiting[event.name] if w is not item.workflow), None)
-
-
-def _awaited(item: Job) -> list[Event]:
-    return [event for tokens in item.ties.waits for event in tokens if isinstance(event, Event)]
+    def _other_waiting(self, item: Job, name: str) -> Workflow | None:
+        return next((w for w in self._waiting[name] if w is not item.workflow), None)
 
 
 def _draft(item: Job) -> Draft:

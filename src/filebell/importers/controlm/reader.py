@@ -4,7 +4,7 @@ from collections import ChainMap
 from typing import Any
 
 from filebell.errors import UsageError
-from filebell.importers.controlm import rules, when
+from filebell.importers.controlm import rules, variables, when
 from filebell.importers.controlm.defaults import is_defaults, with_defaults
 from filebell.importers.controlm.fields import Fields, as_text, type_of
 from filebell.importers.controlm.jobs import FOLDERS, OF_SOME_TYPES, Job
@@ -84,6 +84,7 @@ class Reader:
         folder.children.append(job)
         own = self._read_children(job, value, defaults) if job.is_folder else value
         job.fields = Fields(with_defaults(own, type_of(value), defaults))
+        job.stated = {key.lower() for key in own}
         for key, _ in own.repeats:
             if not type_of(own[key]):
                 job.differs(f"{key} is given twice, and only the first is read")
@@ -134,6 +135,7 @@ class Reader:
 
     def _read_variables(self, job: Job) -> None:
         given = job.fields.take("Variables") or []
+        pairs = []
         for item in given if isinstance(given, list) else [given]:
             if not isinstance(item, dict):
                 raise UsageError('Variables is not a list of objects like {"NAME": "value"}')
@@ -142,7 +144,8 @@ class Reader:
                 if name.startswith("\\") and not (job.is_folder and name.startswith("\\\\")):
                     job.differs(f"it sets %%{name} for other jobs, which has no equivalent")
                 name = name.lstrip("\\")
-                job.variables[name] = self._file.variables.get(name, as_text(key, value))
+                pairs.append((name, self._file.variables.get(name, as_text(key, value))))
+        variables.define(job, pairs)
 
     def _gather_flows(self) -> None:
         """Jobs outside any folder that a flow ties together become one workflow."""

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from filebell.errors import UsageError
 from filebell.importers.conditions import Outcome
@@ -11,8 +11,12 @@ from filebell.importers.controlm.fields import Fields, as_text, type_of
 if TYPE_CHECKING:
     from filebell.importers.controlm.jobs import Job
 
-_OUTCOMES: dict[str, Outcome] = {
-    **dict.fromkeys(("OK", "0", "=0"), "succeeded"),
+# A job that is set to OK ends "ok" even if it failed. The others go by its exit code.
+Ending = Outcome | Literal["ok"]
+
+_OUTCOMES: dict[str, Ending] = {
+    "OK": "ok",
+    **dict.fromkeys(("0", "=0"), "succeeded"),
     **dict.fromkeys(("NOTOK", "!=0", ">0", ">=1"), "failed"),
     **dict.fromkeys(("ANY", "*"), "finished"),
 }
@@ -34,9 +38,19 @@ class Event(NamedTuple):
 @dataclass
 class Ties:
     waits: list[list[Event | str]] = field(default_factory=list)  # With OR and brackets.
-    adds: list[tuple[Event, Outcome]] = field(default_factory=list)
+    adds: list[tuple[Event, Ending]] = field(default_factory=list)
     deletes: list[Event] = field(default_factory=list)
     is_forgiven: bool = False
+    asks_for_rerun: bool = False
+
+    @property
+    def awaited(self) -> list[Event]:
+        return [event for tokens in self.waits for event in tokens if isinstance(event, Event)]
+
+    @property
+    def deleted_for_others(self) -> list[str]:
+        own = {event.name for event in self.awaited}
+        return [event.name for event in self.deletes if event.name not in own]
 
 
 def read(job: "Job") -> None:
@@ -48,7 +62,7 @@ def read(job: "Job") -> None:
         if kind == "waitforevents":
             job.ties.waits.append(_events(fields))
         elif kind == "addevents":
-            job.ties.adds += [(e, "succeeded") for e in _events(fields) if isinstance(e, Event)]
+            job.ties.adds += [(e, "ok") for e in _events(fields) if isinstance(e, Event)]
         elif kind == "deleteevents":
             job.ties.deletes += [event for event in _events(fields) if isinstance(event, Event)]
         elif kind.split(":")[0] == "if":
@@ -91,13 +105,13 @@ def _read_if(job: "Job", fields: Fields, members: list[Any]) -> None:
         if action in _ONLY_TELL:
             job.remark(f"{named} on {asked} is not carried out")
         elif action == "settook" and outcome and not job.is_folder:
-            job.ties.is_forgiven |= outcome != "succeeded"
+            job.ties.is_forgiven |= outcome not in ("ok", "succeeded")
         elif action == "event:add" and outcome and isinstance(event := _event(member), Event):
             job.ties.adds.append((event, outcome))
         elif action == "event:delete" and outcome and isinstance(event := _event(member), Event):
             job.ties.deletes.append(event)
         elif action == "rerun" and outcome == "failed" and "rerunlimit" in job.fields.left:
-            continue
+            job.ties.asks_for_rerun = True
         elif not (action == "settonotok" and is_failure):
             job.differs(f"{named} on {asked} has no equivalent")
 

@@ -36,6 +36,7 @@ def schedule(top: Job, jobs: list[Job], settings: Settings) -> None:
         workflow.body["schedule"] = lines[0] if len(lines) == 1 else list(lines)
         if not cycle:  # Yesterday's run, still waiting for its file, does not hold back today's.
             workflow.body["overlap"] = "allow"
+            _tell_of_endless_waits(jobs)
         _explain(top, days, times, new_day)
     elif top.is_manual and (cycle or days not in (0, cron.EVERY_DAY)):
         (workflow.differs if cycle else workflow.remark)(
@@ -109,6 +110,14 @@ def _explain(top: Job, days: cron.Days, times: list[int], new_day: int) -> None:
             f"{spelling.clock(late[0])} is before the New Day at {spelling.clock(new_day)}, so it "
             "falls on the morning after each of its days; --new-day sets another time"
         )
+
+
+def _tell_of_endless_waits(jobs: list[Job]) -> None:
+    needed = {task for job in jobs for task in job.task.needs}
+    for task in (job.task for job in jobs if job.task in needed):
+        wait = task.body.get("wait_file")
+        if wait and not wait.keys() & {"timeout", "stop"} and "{" not in wait["path"]:
+            task.remark("it has no limit, so after a day with no file two runs take the next one")
 
 
 def _hold_back(top: Job, jobs: list[Job], start: int | None, new_day: int) -> None:

@@ -1,14 +1,15 @@
 """Fills in `%%` variables."""
 
 import re
+from collections import Counter
 
 from filebell.errors import UsageError
 from filebell.importers.controlm.jobs import Job
 from filebell.importers.dates import mark
 from filebell.text import inert
 
-# One dot after a variable only ends its name. `%%.` joins two pieces.
-_VARIABLE = re.compile(r"%%(?:\.|(\\*(?:FileWatch-)?[$#@]?[\w#@]+)(\.?))")
+# One dot after a variable only ends its name. `%%.` joins two pieces. ${f%%.*} is the shell's own.
+_VARIABLE = re.compile(r"\$\{\w+%%(?![A-Za-z$\\])|%%(?:\.|(\\*(?:FileWatch-)?[$#@]?[\w#@]+)(\.?))")
 _FORMS = {
     "DATE": "%y%m%d", "$DATE": "%Y%m%d", "YEAR": "%y", "$YEAR": "%Y", "MONTH": "%m", "DAY": "%d",
     "JULDAY": "%j",
@@ -18,6 +19,29 @@ _DATES = {name: mark(f"today:{form}") for name, form in _FORMS.items()} | {
 }
 LONGEST_VALUE = 4000  # As in Control-M.
 _DEEPEST = 20
+
+
+def define(job: Job, given: list[tuple[str, str]]) -> None:
+    """A variable that is set again, as in DIR=%%DIR/in, is read with the value that it had."""
+    sets_left = Counter(name for name, _ in given)
+
+    def earlier(found: re.Match[str]) -> str:
+        name = (found[1] or "").lstrip("\\")
+        if not sets_left[name] or name not in job.variables:
+            return found[0]
+        if len(job.variables[name]) > LONGEST_VALUE:
+            raise _too_long(name)
+        return f"%%.{job.variables[name]}%%."
+
+    for name, value in given:
+        if len(value) > LONGEST_VALUE and "%%" in value:
+            raise _too_long(name)
+        job.variables[name] = _VARIABLE.sub(earlier, value)
+        sets_left[name] -= 1
+
+
+def _too_long(name: str) -> UsageError:
+    return UsageError(f"%%{name} is longer than {LONGEST_VALUE:,} characters")
 
 
 class Variables:
@@ -31,7 +55,7 @@ class Variables:
 
         def value(found: re.Match[str]) -> str:
             if not found[1]:
-                return ""
+                return "" if found[0] == "%%." else found[0]
             if (known := self._value(found[1].lstrip("\\"), depth)) is not None:
                 return known
             if found[1] not in self.unknown:
@@ -48,7 +72,7 @@ class Variables:
         if name in self._job.variables:
             value = self.fill(self._job.variables[name], depth + 1)
             if len(value) > LONGEST_VALUE:
-                raise UsageError(f"%%{name} is longer than {LONGEST_VALUE:,} characters")
+                raise _too_long(name)
             self._values[name] = value
         else:
             self._values[name] = _DATES.get(name) or self._built_in(name)
@@ -58,4 +82,7 @@ class Variables:
         job = self._job
         folder = job.workflow.name if job.parent and job.parent.name else ""
         known = {"JOBNAME": job.name, "SCHEDTAB": folder, "OWNER": job.account, "NODEID": job.host}
-        return inert(known.get(name, "")) or None
+        if re.search(r"""[;&|<>$`()'"\\]""", value := inert(known.get(name, ""))):
+            job.task.differs(f"%%{name} is {value}, which a shell would read as code")
+            return None
+        return value or None

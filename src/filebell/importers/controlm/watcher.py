@@ -23,8 +23,13 @@ KEYS = {
     "size_interval": "FileSizeInterval", "time_limit": "TimeLimit", "start_time": "StartTime",
     "stop_time": "StopTime", "min_age": "MinimalAge", "max_age": "MaximalAge",
 }  # fmt: skip
-CTMFW = re.compile(
-    r"""(?i)(?:^|(?<=[\s;&|(]))(?:"[^"]*[\\/]ctmfw(?:\.exe)?"|(?:[^\s"';&|(]*[\\/])?ctmfw(?:\.exe)?)(?=\s|$)"""
+_CALL = re.compile(
+    r"(?im)((?:^|[;&|(])[ \t]*+"
+    r"(?:(?:if|then|elif|else|do|while|until|exec|nohup|time|!) +){0,3})"
+    r"""(?:"[^"\n]*[\\/]ctmfw(?:\.exe)?"|(?:[^\s"';&|(#]*[\\/])?ctmfw(?:\.exe)?)(?=\s|$)"""
+)
+_MENTION = re.compile(
+    r"(?i)(?:#|\becho |\bprintf )[^;&|\n]*|(?<![\w.-])(ctmfw)(?:\.exe)?(?![\w./-])"
 )
 _FOR_THE_SHELL = re.compile(r"""'[^']*'|"[^"$`]*"|%%\$|([;&|<>`$\n]|\s#|\s~)""")
 _PACE = ("mode", "min_size", "search_interval", "size_interval", "iterations", "time_limit")
@@ -39,7 +44,7 @@ def from_job(job: Job, variables: Variables, settings: Settings) -> None:
 
 def from_command(task: Task, command: str, settings: Settings) -> bool:
     """False if the line is more than one call of ctmfw on one path."""
-    if not (program := CTMFW.match(command)):
+    if not (program := _CALL.match(command)) or program[1].strip():
         return False
     rest = command[program.end() :]
     lexer = shlex.shlex(rest, posix=True)
@@ -56,6 +61,18 @@ def from_command(task: Task, command: str, settings: Settings) -> bool:
         raise UsageError(f"its ctmfw line has more than {len(POSITIONS)} parameters")
     _wait(task, path, dict(zip(POSITIONS[1:], words, strict=False)), settings)
     return True
+
+
+def within_script(task: Task, script: str) -> str:
+    """The script with `filebell ctmfw` for each call of ctmfw."""
+    if "ctmfw" not in script.lower():
+        return script
+    if any(_MENTION.findall(_CALL.sub(r"\1", script))):
+        task.differs("it names ctmfw; where that is a call, write `filebell ctmfw`")
+    script, calls = _CALL.subn(r"\1filebell ctmfw", script)
+    if calls:
+        task.remark("it needs a shell or a rules file, so it calls `filebell ctmfw`")
+    return script
 
 
 def _wait(task: Task, path: str, given: dict[str, str], settings: Settings) -> None:

@@ -15,24 +15,45 @@ _DATE = re.compile(r"\{(?:date|today):([^}]*)\}")
 _DIGITS = {"Y": 4, "j": 3}
 
 
+def open_loops(top: Job) -> None:
+    """Frees each watcher that waits only for its own followers, and a dummy to set them going."""
+    jobs, needed_by = {job.task: job for job in top.jobs()}, _needed_by(top.workflow)
+    idle = {task for task in jobs if task.body == {"sleep": 0} and task.enabled and not task.needs}
+    by_flow_event = defaultdict(list)  # Control-M's name for it ends with the job that it starts.
+    for job in jobs.values():
+        for event, _ in job.ties.adds if job.task in idle else ():
+            if "_folder_job_" in event.name:
+                by_flow_event[event.name.rpartition("_folder_job_")[2]].append(job)
+    visited: set[Task] = set()
+    for task, job in jobs.items():
+        family = _family(task, needed_by, visited) if task.needs and _waits(job) else None
+        outer = [needed for needed in task.needs if needed not in (family or ())]
+        if len(outer) < len(task.needs) and idle.issuperset(outer):
+            job.starters = [*(jobs[needed] for needed in outer), *by_flow_event[job.name]]
+            job.loops = True
+            task.needs.clear()
+
+
 def split_off(top: Job, settings: Settings, imported: Imported) -> list[Job]:
     """Takes the watchers and their followers out of the workflow. Returns the other jobs."""
     whole, jobs = top.workflow, {job.task: job for job in top.jobs()}
-    needed_by: dict[Task, list[Task]] = defaultdict(list)
-    for task in whole.tasks:
-        for needed in task.needs:
-            needed_by[needed].append(task)
+    needed_by = _needed_by(whole)
     order = {task: number for number, task in enumerate(whole.tasks)}
     visited: set[Task] = set()
     taken: set[Task] = set()
     for job in filter(_can_be_a_watch, jobs.values()):
         if (family := _family(job.task, needed_by, visited)) is None:
             continue
-        taken |= family
-        alone = len(family) == len(whole.tasks)
+        spent = {each.task for each in job.starters if not needed_by[each.task]}
+        taken |= family | spent
+        alone = len(family | spent) == len(whole.tasks)
         watch = _watch(job, whole.name if alone else f"{whole.name}/{job.task.name}", top)
         members = sorted(family, key=order.__getitem__)
-        _keep_hours(watch, [jobs[task] for task in members if task in jobs], settings)
+        followers = [jobs[task] for task in members if task in jobs and task is not job.task]
+        _keep_hours(watch, [job, *followers, *job.starters], settings)
+        for each in followers:
+            if job.timing.cycle and not each.timing.cycle:
+                each.task.remark("it was not cyclic, so it ran once a day; here, for each file")
         if len(family) > 1:
             watch.starts = _followers(watch, job.task, members, whole)
             imported.workflows.append(watch.starts)
@@ -44,8 +65,20 @@ def split_off(top: Job, settings: Settings, imported: Imported) -> list[Job]:
     return [job for task, job in jobs.items() if task not in taken]
 
 
+def _needed_by(workflow: Workflow) -> dict[Task, list[Task]]:
+    needed_by = defaultdict(list)
+    for task in workflow.tasks:
+        for needed in task.needs:
+            needed_by[needed].append(task)
+    return needed_by
+
+
+def _waits(job: Job) -> bool:
+    return "wait_file" in job.task.body
+
+
 def _can_be_a_watch(job: Job) -> bool:
-    if "wait_file" not in job.task.body or job.task.needs or not (job.timing.cycle or job.loops):
+    if not _waits(job) or job.task.needs or not (job.timing.cycle or job.loops):
         return False
     folder, name = posixpath.split(job.task.body["wait_file"]["path"])
     return "{" not in folder and "," not in name  # A watch reads a comma as a list of patterns.
@@ -63,7 +96,7 @@ def _family(first: Task, needed_by: dict[Task, list[Task]], visited: set[Task]) 
                 visited.add(follower)
                 family.add(follower)
                 members.append(follower)
-    return family if all(task.needs.keys() <= family for task in members) else None
+    return family if all(task.needs.keys() <= family for task in members[1:]) else None
 
 
 def _watch(job: Job, name: str, top: Job) -> Watch:

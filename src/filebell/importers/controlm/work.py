@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 
 from filebell.config import parsers
 from filebell.errors import UsageError
@@ -14,6 +13,7 @@ from filebell.importers.dates import as_placeholders
 from filebell.importers.settings import Settings
 
 _WATCHERS = ("job:filewatcher:create", "job:filewatcher:delete")
+_ON_ANY_JOB = ("filename", "filepath")  # Exports fill these in whatever the type.
 _END = "END_OF_SCRIPT"
 
 
@@ -39,6 +39,8 @@ def carry_over(job: Job, settings: Settings, reported: set[str]) -> None:
     for key in job.fields.unread():
         if key.lower() not in OF_SOME_TYPES:
             task.differs(f"{key} has no equivalent")
+        elif key.lower() in job.stated and key.lower() not in _ON_ANY_JOB:
+            task.remark(f"{key} is left out, as {job.type} takes none")
 
 
 def _place(job: Job, variables: Variables, settings: Settings, reported: set[str]) -> None:
@@ -66,14 +68,10 @@ def _work(job: Job, variables: Variables, settings: Settings) -> None:
         script = _required(job, "Command", variables)
         if watcher.from_command(task, script, settings):
             script = ""
-        elif watcher.CTMFW.search(script):
-            script = watcher.CTMFW.sub("filebell ctmfw", script)
-            task.remark("it needs a shell or a rules file, so it calls `filebell ctmfw`")
     elif kind == "job:script":
         folder = variables.fill(fields.text("FilePath")).strip()
         path = posixpath.join(folder, _required(job, "FileName", variables))
-        is_bare = " " not in path or re.search("[$'\"]", path)
-        script = (path if is_bare else shlex.quote(path)) + _arguments(job, variables)
+        script = shell.program(path) + _arguments(job, variables)
     elif kind == "job:embeddedscript":
         script = _embedded(job, variables)
     else:
@@ -94,7 +92,7 @@ def _work(job: Job, variables: Variables, settings: Settings) -> None:
         r"(?:^|[\s/;&|(])(ctm(?!fw)[a-z]+|ecactltb|_exit|_sleep)(?:\s|$)", script
     ):
         task.differs(f"it calls {utility[1]}, which is part of Control-M")
-    shell.run(task, script, variables.unknown)
+    shell.run(task, watcher.within_script(task, script), variables.unknown)
 
 
 def _required(job: Job, key: str, variables: Variables) -> str:
@@ -139,5 +137,7 @@ def _retries(job: Job) -> None:
         job.task.differs(f"a wait is not tried again, as this one was up to {times} times")
         return
     job.task.body["retries"] = times
+    if not job.ties.asks_for_rerun:
+        job.task.remark("RerunLimit is taken as retries after a failure, with no Rerun action")
     if limit.text("Every").strip("0"):
         job.task.remark("its retries follow filebell's own pauses, and not RerunLimit.Every")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from filebell.errors import UsageError
 from filebell.importers import files, graph
-from filebell.importers.drafts import Imported, Place, Workflow
+from filebell.importers.drafts import Imported, Place, Task, Workflow
 from filebell.importers.powercenter import schedule
 from filebell.importers.powercenter.flow import Builder
 from filebell.importers.powercenter.scope import Scope, attributes, is_yes
@@ -38,6 +38,8 @@ def convert(exports: Sequence[str], settings: Settings) -> Imported:
         graph.link(workflow)
         graph.cut_loops(workflow)
         builder.forgive(workflow)
+        if not _is_concurrent(element):
+            _tell_of_parallel_sessions(workflow)
         imported.workflows.append(workflow)
     return imported
 
@@ -69,7 +71,21 @@ def _read_settings(workflow: Workflow, element: Element) -> None:
         workflow.differs("it is invalid in PowerCenter")
     if is_yes(element.get("SUSPEND_ON_ERROR")):
         workflow.differs("it was suspended on an error, for a person to recover; here it goes on")
-    given = attributes(element)
-    concurrent = any(is_yes(given[key][1]) for key in _CONCURRENT if key in given)
-    if concurrent and "schedule" in workflow.body:
+    if _is_concurrent(element) and "schedule" in workflow.body:
         workflow.body["overlap"] = "allow"
+
+
+def _is_concurrent(element: Element) -> bool:
+    given = attributes(element)
+    return any(is_yes(given[key][1]) for key in _CONCURRENT if key in given)
+
+
+def _tell_of_parallel_sessions(workflow: Workflow) -> None:
+    """Each call of pmcmd is a run of the old workflow, which takes one at a time."""
+    in_a_row: dict[Task, int] = {}
+    for task in graph.in_order(workflow):
+        in_a_row[task] = ("command" in task.body) + max(
+            map(in_a_row.__getitem__, task.needs), default=0
+        )
+    if max(in_a_row.values()) < sum("command" in task.body for task in workflow.tasks):
+        workflow.remark("its sessions may run at once; allow concurrent runs in PowerCenter")

@@ -36,8 +36,12 @@ class Work:
         try:
             read(definition)
         finally:
+            file = self._scope.values.missing_file
             for name in self._unknown:
-                self._task.differs(f"{name} has no value; give one with --set or --parameter-file")
+                self._task.differs(
+                    f"{name} has no value; give one with --set or --parameter-file"
+                    + (f" (the workflow reads {file})" if file else "")
+                )
             for name, value in self._attributes.values():
                 report = self._task.differs if value not in ("", "NO") else self._task.remark
                 report(f"the attribute {name!r} is unknown")
@@ -114,7 +118,10 @@ class Work:
             elif option == "-sv":
                 self._task.differs(f"it has no Integration Service; use --set {variable[1:]}=NAME")
         words += ["-uv", _USER, "-pv", _PASSWORD, "-f", self._scope.folder, "-w", root.get("NAME")]
-        self._task.body = {"command": [*words, "-wait", name]}
+        words += ["-wait", name]
+        if braced := next((word for word in words if "{" in word), None):
+            raise UsageError(f"the braces in {braced} would be read as a placeholder")
+        self._task.body = {"command": words}
         note = f"its sessions need pmcmd, with {_USER} and {_PASSWORD} in the environment"
         self._scope.workflow.remark(note)
         components = definition.all("SESSIONCOMPONENT") if definition else []

@@ -11,6 +11,7 @@ from filebell.importers.xml_tree import Element
 
 _VARIABLE = re.compile(r"\$(?:\$[A-Za-z_]\w*|PM\w+)")
 _LONGEST, _DEEPEST = 4000, 20
+_FILE_ATTRIBUTE = "Parameter Filename"
 Sections = dict[str, dict[str, str]]
 
 
@@ -21,6 +22,7 @@ class Values:
     heading: tuple[str, ...] = ()  # The ways in which a parameter file names this scope.
     inherited: ChainMap[str, str] = field(default_factory=ChainMap)
     defaults: dict[str, str] = field(default_factory=dict)
+    missing_file: str = ""  # The workflow's parameter file, which would override the defaults.
 
     @classmethod
     def given(cls, settings: Settings) -> "Values":
@@ -40,9 +42,10 @@ class Values:
             self.sections.get("global", {}),
             {key: value for key, value in built_in.items() if value},
         )
-        return replace(self, inherited=outer)._within(
-            (f"wf:{name}", f"{folder}.wf:{name}"), workflow
-        )
+        named = (each for each in workflow.all("ATTRIBUTE") if each.get("NAME") == _FILE_ATTRIBUTE)
+        missing = "" if self.sections else "".join(each.get("VALUE").strip() for each in named)
+        values = replace(self, inherited=outer, missing_file=missing)
+        return values._within((f"wf:{name}", f"{folder}.wf:{name}"), workflow)
 
     def of_worklet(self, instance: str, worklet: Element) -> "Values":
         return self._within(tuple(f"{each}.wt:{instance}" for each in self.heading), worklet)
@@ -61,7 +64,9 @@ class Values:
 
     def fill(self, text: str, unknown: dict[str, None]) -> str:
         """What has no value stays as it is, and is added to `unknown`."""
-        known = ChainMap(self.overrides, *self.inherited.maps, self.defaults)
+        known = ChainMap(self.overrides, *self.inherited.maps)
+        if not self.missing_file:
+            known.maps.append(self.defaults)
         filled: dict[str, str] = {}
 
         def value(found: re.Match[str], depth: int) -> str:
