@@ -1,6 +1,7 @@
 """The test button: tries a connection or an action for someone who waits for the answer."""
 
 import asyncio
+import re
 from dataclasses import dataclass, field
 from typing import Final
 
@@ -13,6 +14,18 @@ from filebell.operations.check_plan import plan
 from filebell.operations.trial import try_action
 
 LONGEST: Final = 120
+_UNTRUSTED = re.compile(
+    r"the host key of \S+ (?:is unknown:|has changed: it is) (SHA256:[\w+/]{43})"
+    r"(?:, and (\S+) was expected)?"
+)
+
+
+@dataclass(frozen=True)
+class HostKey:
+    """One that a server showed, and that is not trusted."""
+
+    fingerprint: str
+    expected: str | None  # If it has changed.
 
 
 @dataclass(frozen=True)
@@ -22,6 +35,7 @@ class Verdict:
     hint: str | None = None
     output: str = ""  # An action's.
     findings: list[Finding] = field(default_factory=list)  # A connection's login, and its folder.
+    host_key: HostKey | None = None
 
 
 async def try_out(catalogue: Catalogue, section: Section, name: str, supplies: Supplies) -> Verdict:
@@ -41,4 +55,6 @@ async def try_out(catalogue: Catalogue, section: Section, name: str, supplies: S
     except TimeoutError:
         return Verdict(False, f"the test was ended after {LONGEST} s", "Try it with less to do.")
     first = next((finding for finding in findings if not finding.ok), findings[0])
-    return Verdict(ok, first.problem, first.hint, findings=findings)
+    shown = _UNTRUSTED.fullmatch(first.problem or "")
+    host_key = HostKey(shown[1], shown[2]) if shown else None
+    return Verdict(ok, first.problem, first.hint, findings=findings, host_key=host_key)

@@ -6,7 +6,16 @@ from fastapi import FastAPI
 
 from filebell import __version__
 from filebell.web import access, downloads, monitoring, replies
-from filebell.web.api import accounts, controls, definitions, description, events, runs, site
+from filebell.web.api import (
+    accounts,
+    controls,
+    definitions,
+    description,
+    events,
+    preview,
+    runs,
+    site,
+)
 from filebell.web.console.mounting import add_console
 from filebell.web.desk import Desk
 from filebell.web.doorway import Doorway
@@ -16,6 +25,7 @@ _ROUTERS = [
     description.router,
     definitions.router,
     controls.router,
+    preview.router,
     events.router,
     downloads.api,
     downloads.router,

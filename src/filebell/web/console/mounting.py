@@ -4,7 +4,17 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from filebell.web.access import STATIC
-from filebell.web.console import accounts, files, forms, overview, runs, site, watches, workflows
+from filebell.web.console import (
+    accounts,
+    files,
+    forms,
+    overview,
+    parts,
+    runs,
+    site,
+    watches,
+    workflows,
+)
 from filebell.web.console.rendering import STATIC_FOLDER, error_page
 
 _ROUTERS = [
@@ -14,6 +24,7 @@ _ROUTERS = [
     workflows.router,
     runs.router,
     forms.router,
+    parts.router,
     site.router,
     accounts.router,
 ]

@@ -1,8 +1,9 @@
 // Puts each problem beside its field.
 
+import { element } from "./form-drawing.js";
+
 let serial = 0;
 
-export const paragraph = (className, textContent) => Object.assign(document.createElement("p"), { className, textContent });
 const controlOf = (field) => [...field.querySelectorAll("input, select, textarea, button")].find((it) => !it.closest("[hidden]"));
 
 export function clearProblems(part) {
@@ -32,7 +33,7 @@ export function showProblems(form, problems, places) {
       general.push(problem.key ? `${problem.key}: ${problem.message}` : words);
       continue;
     }
-    const note = Object.assign(paragraph("problem", words), { id: `problem-${++serial}` });
+    const note = Object.assign(element("p", "problem", words), { id: `problem-${++serial}` });
     field.insertBefore(note, field.querySelector(":scope > .help"));
     control.ariaInvalid = "true";
     control.setAttribute("aria-describedby", `${control.getAttribute("aria-describedby") ?? ""} ${note.id}`);

@@ -1,6 +1,8 @@
 // How each type of field shows a value, and takes one. An empty field takes `undefined`.
 
-export class Mistake extends Error {}
+import { element } from "./form-drawing.js";
+
+export class Mistake extends Error {} // Its `cause` may be the part of the field that is at fault.
 
 export const isRecord = (value) => typeof value === "object" && !Array.isArray(value);
 const control = (field) => field.querySelector("input, select, textarea");
@@ -88,16 +90,44 @@ const command = {
         input.value = words(input.value).join("\n");
         asLines.checked = true;
       }
-      const chip = (word) => Object.assign(document.createElement("code"), { textContent: word || '""' });
       const all = command.take(field) ?? [];
-      shown.replaceChildren(...(all.length ? ["Runs", ...all.map(chip)] : []));
+      shown.replaceChildren(...(all.length ? ["Runs", ...all.map((word) => element("code", "", word || '""'))] : []));
     } catch (error) {
       shown.textContent = error.message;
     }
   },
 };
 
+const URL_PARTS = /^\s*(\w+):\/\/(?:([^/:]*)(?::([^/]*))?@)?(\[[^\]]*\]|[^/:]+)(?::(\d+))?(\/.*)?$/;
+const decoded = (encoded = "") => new URLSearchParams(`it=${encoded.replace(/[+&]/g, encodeURIComponent)}`).get("it");
+
+const address = {
+  show(field, url = "") {
+    const [, scheme, user, , host, port, folder] = url.match(URL_PARTS) ?? [];
+    const values = { scheme: scheme?.toLowerCase(), user: decoded(user), host, port, folder };
+    for (const [name, value] of Object.entries(values)) put(part(field, name), value);
+  },
+  take(field) {
+    const value = (name) => (part(field, name).closest("[hidden]") ? "" : part(field, name).value.trim());
+    const refuse = (name, words) => {
+      throw new Mistake(words, { cause: part(field, name).closest(".field") });
+    };
+    const [scheme, user, port, folder] = ["scheme", "user", "port", "folder"].map(value);
+    const host = value("host").replace(/^[\da-f.]*(:[\da-f.]*){2,}$/i, "[$&]");
+    if (!/^([\p{L}\d_.-]+|\[[\da-f:.]+\])$/iu.test(host)) refuse("host", host ? "Give its name alone, with no port or folder." : "This is needed.");
+    if (port && !(/^\d+$/.test(port) && port > 0 && port < 65536)) refuse("port", "Give a number from 1 to 65535.");
+    return `${scheme}://${user && `${encodeURIComponent(user)}@`}${host}${port && `:${port}`}${folder.replace(/^(?=[^/])/, "/")}`;
+  },
+  changed(field, target, how) {
+    const pasted = target === part(field, "host") && how === "insertFromPaste" && target.value.match(URL_PARTS);
+    if (pasted) address.show(field, target.value);
+    if (pasted?.[3]) secret.show(field.closest("form").querySelector("[data-key=password]"), decoded(pasted[3]));
+    part(field, "port").placeholder = { sftp: 22, ftp: 21, ftps: 21, smb: 445 }[part(field, "scheme").value] ?? "";
+  },
+};
+
 export const TYPES = {
+  address,
   text,
   amount,
   secret,

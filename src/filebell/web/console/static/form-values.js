@@ -102,11 +102,13 @@ function takeField(field, path, found) {
   if (type === "group") return takeScope(field, path, found);
   const before = loaded.get(field);
   try {
+    if (type !== "list" && field.querySelector("[required]")?.value.trim() === "") throw new Mistake("This is needed.");
     const value = type === "list" ? takeList(field, path, found) : TYPES[type].take(field, before.value);
-    return same(looks(field), before.looks) && before.value !== undefined && type !== "list" ? before.value : value;
+    const isUntouched = before.wasShown !== false && type !== "list" && same(looks(field), before.looks);
+    return isUntouched ? (before.value ?? value) : value;
   } catch (error) {
     if (!(error instanceof Mistake)) throw error;
-    found.problems.push({ key: path.join("."), message: error.message });
+    found.problems.push({ key: path.join("."), message: error.message, field: error.cause });
   }
 }
 

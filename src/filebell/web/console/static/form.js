@@ -12,8 +12,8 @@ let askedFrom; // The button that opened a dialog to add an action or a connecti
 const pathOf = (form) => `/${form.dataset.section}/${encodeURIComponent(form.dataset.name)}`;
 const focusIn = (part) => part.querySelector("input, select, textarea").focus();
 
-export function update(form, target) {
-  for (const field of form.querySelectorAll("[data-type]")) TYPES[field.dataset.type]?.changed?.(field, target);
+export function update(form, target, how) {
+  for (const field of form.querySelectorAll("[data-type]")) TYPES[field.dataset.type]?.changed?.(field, target, how);
   reveal(form);
   form.dispatchEvent(new Event("edited"));
 }
@@ -35,8 +35,9 @@ function tell(form, words = "", isConflict = false) {
 }
 
 // Sends the form with `send`, and returns the reply. A refusal is shown instead.
-export async function attempt(form, send) {
-  const { definition, places, problems } = take(form);
+export async function attempt(form, send, matters = () => true) {
+  const { definition, places, problems: mistakes } = take(form);
+  const problems = mistakes.filter(matters);
   if (form.ariaBusy) return;
   form.ariaBusy = "true";
   tell(form);
@@ -59,7 +60,7 @@ export async function attempt(form, send) {
 
 async function save(form) {
   const { section, version, then } = form.dataset;
-  const send = (body) => (version ? call("PUT", pathOf(form), body, version) : call("POST", `/${section}`, { name: "", ...body }));
+  const send = (body) => (version ? call("PUT", pathOf(form), body, version) : call("POST", `/${section}`, body));
   const reply = await attempt(form, send);
   if (!reply) return;
   if (form.closest("dialog")) return offer(form, reply.name);
@@ -124,9 +125,9 @@ async function press(button, form) {
 
 for (const form of document.querySelectorAll("form[data-section]")) {
   start(form);
-  form.addEventListener("input", ({ target }) => {
+  form.addEventListener("input", ({ target, inputType }) => {
     clearProblems(target.closest(".field") ?? target);
-    update(form, target);
+    update(form, target, inputType);
   });
   form.addEventListener("click", ({ target }) => target.closest("button") && press(target.closest("button"), form));
   form.addEventListener("submit", (event) => {
