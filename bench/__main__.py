@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from bench import api, kafka, live, remote, service, standing, takeover, waits, webhook
+from bench import api, kafka, live, remote, service, standing, takeover, waits, webhook, workflows
 from bench.harness import Bench
 from bench.report import REPORT
 
@@ -27,6 +27,8 @@ ROWS = {
     "takeover": takeover.takeover,
     "postgres": takeover.shared_backlog,
     "wait": waits.waits,
+    "workflows": workflows.workflows,
+    "run-takeover": workflows.takeover,
     "kafka": kafka.kafka,
     "webhook": webhook.webhook,
     "api": api.lists,
