@@ -118,16 +118,23 @@ def _rate(bench, length):
 
     def bare():
         arguments = bench.folder() / "dbos.db", str(len(names)), str(length)
-        return float(subprocess.check_output([sys.executable, PROGRAMS / "bare_dbos.py", *arguments]))
+        return float(
+            subprocess.check_output([sys.executable, PROGRAMS / "bare_dbos.py", *arguments])
+        )
 
-    figures = bench.medians({"filebell, from files": ours, "bare DBOS": bare}, lambda c: len(names) / c())
+    figures = bench.medians(
+        {"filebell, from files": ours, "bare DBOS": bare}, lambda c: len(names) / c()
+    )
     show(f"{len(names):,} runs of {length} empty task{'s' * (length > 1)}", figures, "runs/s", 0)
     compare("filebell / DBOS", figures["filebell, from files"] / figures["bare DBOS"], at_least=0.5)
 
 
 def _waiting(bench):
     names, seconds = bench.names(1000), bench.idle_seconds
-    for kind, wait in {"an event": {"wait_event": "go"}, "a file": {"wait_file": "{name}.go"}}.items():
+    for kind, wait in {
+        "an event": {"wait_event": "go"},
+        "a file": {"wait_file": "{name}.go"},
+    }.items():
         with Site(bench, {"hold": wait}).serving() as site:
             pid, before = site.process.pid, harness.megabytes(site.process.pid)
             site.drop(names)

@@ -6,6 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from filebell import text
 from filebell.actions.base import Action, Outcome, Report
@@ -65,6 +66,7 @@ async def _ends(call: Call, seconds: float | None) -> bool:
         waiting.cancel()
 
 
+@cache  # A workflow makes the action anew for each task.
 def _load(target: str, folder: str) -> Callable[[Event], object]:
     module_name, _, name = target.partition(":")
     if folder not in sys.path:

@@ -1,7 +1,9 @@
 """Runs an action one time, outside any watch: as a workflow's task, or as a test."""
 
+import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,7 +43,7 @@ async def run_once(
         if not (delivery.has_file and source) and not set(ALERTS) & set(action.kinds):
             return Outcome("failed", f"no file for the {definition.kind} action to work on")
         await action.check(supplies.sources, first_start=False)
-        scratch = _scratch(supplies.home)
+        scratch = _beside(commands_lock) if commands_lock else _scratch(supplies.home)
     except UsageError as error:
         return refused(error)
     except (FilebellError, OSError) as error:
@@ -60,6 +62,15 @@ def refused(error: UsageError) -> Outcome:
 def _scratch(home: Path) -> "TemporaryDirectory[str]":
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     return TemporaryDirectory(prefix="once-", dir=home, ignore_cleanup_errors=True)
+
+
+@contextmanager
+def _beside(lock: Path) -> Iterator[str]:
+    """Only a download makes it. What a crash leaves there, the next attempt removes."""
+    try:
+        yield (folder := f"{lock}.downloads")
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 async def _run(action: Action, site: Site, delivery: Delivery) -> Outcome:

@@ -38,6 +38,8 @@ runs = Table(
     Index("runs_by_id", "id", unique=True),
     Index("runs_by_workflow", "workflow", "number"),
     Index("runs_by_state", "state", "workflow", "number"),
+    Index("runs_in_state", "state", "number"),
+    Index("runs_by_plan", "plan"),
     Index("runs_by_caller", "caller", "number"),
     Index("runs_by_change", "change"),
 )
@@ -51,7 +53,7 @@ run_tasks = Table(
     Column("place", Text),  # Which nodes may run it, for as long as it needs one.
     Column("lane", Text),  # Shared by the tasks that one `jobs` limits.
     Column("job", BigInteger),  # Tells apart the times that it was sent to a queue.
-    Column("unsent", Boolean),  # True until the queue has it, and then None.
+    Column("unsent", Boolean),  # None once sent. Until then, whether it may share a trip.
     Column("node", Text),
     Column("attempt", Integer, nullable=False),
     Column("failures", Integer, nullable=False),

@@ -34,17 +34,16 @@ class StoredTask(Struct):
 
 
 class Job(NamedTuple):
-    """One trip of a task through a queue."""
+    """One trip through a queue: of a task, and of those that its node goes straight on with."""
 
     run: int
-    task: str
     number: int
     place: str
 
 
 _FIELDS = StoredTask.__struct_fields__
 _TASKS = select(*tasks.c[_FIELDS])
-_JOBS = select(*tasks.c["run", "name", "job", "place"])
+_JOBS = select(*tasks.c["run", "job", "place"])
 _this_task = (tasks.c.run == arg("run")) & (tasks.c.name == arg("name"))
 _in_lane = tasks.c.lane == arg("lane")
 _has_place = tasks.c.place.is_not(None)
@@ -54,19 +53,27 @@ _ONE = Query(_TASKS.where(_this_task), "run", "name")
 _ADD = Query(insert(tasks).values(args(*_FIELDS)), *_FIELDS)
 _SAVE = Query(update(tasks).where(_this_task).values(args(*_FIELDS[2:])), *_FIELDS)
 _UNSENT = Query(
-    _JOBS.where(tasks.c.unsent.is_not(None))
+    _JOBS.add_columns(tasks.c.unsent)
+    .where(tasks.c.unsent.is_not(None))
     .order_by(tasks.c.unsent, tasks.c.run)
     .limit(arg("limit")),
     "limit",
 )
-_SENT = Query(_JOBS.where(_has_place, tasks.c.job.is_not(None), tasks.c.unsent.is_(None)))
+_SENT = Query(
+    _JOBS.add_columns(tasks.c.attempt).where(
+        _has_place, tasks.c.job.is_not(None), tasks.c.unsent.is_(None)
+    )
+)
 _MARK_SENT = Query(
-    update(tasks).where(_this_task, tasks.c.job == arg("job")).values(unsent=None),
-    *("run", "name", "job"),
+    update(tasks).where(tasks.c.run == arg("run"), tasks.c.job == arg("job")).values(unsent=None),
+    *("run", "job"),
 )
 _HAS_QUEUED = Query(
-    select(tasks.c.run).where(tasks.c.place == arg("place"), tasks.c.state == QUEUED).limit(1),
-    "place",
+    select(tasks.c.run)
+    .where(tasks.c.place == arg("place"), tasks.c.state == QUEUED, tasks.c.job.is_not(None))
+    .limit(1)
+    .offset(arg("more")),
+    *("place", "more"),
 )
 _PLACES = Query(select(tasks.c.place, func.count()).where(_has_place).group_by(tasks.c.place))
 _NEXT_DUE = Query(select(func.min(tasks.c.due_at)).where(tasks.c.due_at.is_not(None)))
@@ -99,20 +106,22 @@ def save(tx: Transaction, changed: Iterable[StoredTask]) -> None:
     tx.run_many(_SAVE, list(map(astuple, changed)))
 
 
-def unsent(tx: Transaction, limit: int) -> list[Job]:
-    return [Job(*row) for row in tx.rows(_UNSENT, limit)]
+def unsent(tx: Transaction, limit: int) -> dict[Job, bool]:
+    """Each with whether it may share a trip with others."""
+    return {Job(*row[:3]): bool(row[3]) for row in tx.rows(_UNSENT, limit)}
 
 
-def sent(tx: Transaction) -> list[Job]:
-    return [Job(*row) for row in tx.rows(_SENT)]
+def sent(tx: Transaction) -> dict[Job, int]:
+    """Each with its task's attempt."""
+    return {Job(*row[:3]): row[3] for row in tx.rows(_SENT)}
 
 
 def mark_sent(tx: Transaction, jobs: Sequence[Job]) -> None:
-    tx.run_many(_MARK_SENT, [job[:3] for job in jobs])
+    tx.run_many(_MARK_SENT, [job[:2] for job in jobs])
 
 
-def has_queued(tx: Transaction, place: str) -> bool:
-    return bool(tx.rows(_HAS_QUEUED, place))
+def has_queued(tx: Transaction, place: str, more_than: int = 0) -> bool:
+    return bool(tx.rows(_HAS_QUEUED, place, more_than))
 
 
 def count_by_place(tx: Transaction) -> dict[str, int]:
@@ -128,11 +137,7 @@ def runs_due(tx: Transaction, now: float) -> set[int]:
     return {run for (run,) in tx.rows(_DUE, now)}
 
 
-def fill_lane(tx: Transaction, lane: str, jobs: int, change: int) -> None:
-    """Gives a job to as many of its tasks as `jobs` has room for, the oldest run's first."""
-    for _ in range(jobs - tx.value(_BUSY_IN_LANE, lane)):
-        if not (rows := tx.rows(_NEXT_IN_LANE, lane)):
-            return
-        task = StoredTask(*rows[0])
-        task.job, task.unsent, task.note = change, True, ""
-        save(tx, [task])
+def next_in_lane(tx: Transaction, lane: str, jobs: int) -> StoredTask | None:
+    """The oldest run's task that waits its turn, if fewer than `jobs` have theirs."""
+    rows = tx.rows(_NEXT_IN_LANE, lane) if tx.value(_BUSY_IN_LANE, lane) < jobs else []
+    return StoredTask(*rows[0]) if rows else None

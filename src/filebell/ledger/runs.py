@@ -90,8 +90,15 @@ _ANY_OPEN = Query(
         | exists().where(run_tasks.c.due_at.is_not(None))
     )
 )
+_FIRST_KEPT = Query(
+    select(runs.c.number).where(runs.c.ordered >= arg("before")).order_by(runs.c.number).limit(1),
+    "before",
+)
 _EXPIRED = Query(
-    select(runs.c.number).where(runs.c.finished < arg("before")).limit(_PRUNED_AT_ONCE), "before"
+    select(runs.c.number)
+    .where(runs.c.number < arg("number"), runs.c.finished < arg("before"))
+    .limit(_PRUNED_AT_ONCE),
+    *("number", "before"),
 )
 _DELETE = Query(delete(runs).where(_this_run), "number")
 _DELETE_TASKS = Query(delete(run_tasks).where(run_tasks.c.run == arg("number")), "number")
@@ -103,7 +110,7 @@ _SNAPSHOT = Query(select(run_plans.c.snapshot).where(_this_plan), "id")
 _ADD_PLAN = Query(
     insert(run_plans).values(args("id", "graph", "snapshot")), "id", "graph", "snapshot"
 )
-_DELETE_PLANS = Query(delete(run_plans).where(run_plans.c.id.not_in(select(runs.c.plan))))
+_DELETE_PLANS = Query(delete(run_plans).where(~exists().where(runs.c.plan == run_plans.c.id)))
 
 
 def begin_change(tx: Transaction) -> int:
@@ -210,7 +217,7 @@ def save(tx: Transaction, run: StoredRun) -> None:
 def prune(tx: Transaction, before: float) -> bool:
     """Deletes some runs that ended before a time. Says whether more may be left."""
     begin_change(tx)
-    expired = tx.rows(_EXPIRED, before)
+    expired = tx.rows(_EXPIRED, tx.value(_FIRST_KEPT, before) or 2**62, before)
     tx.run_many(_DELETE_TASKS, expired)
     tx.run_many(_DELETE, expired)
     if 0 < len(expired) < _PRUNED_AT_ONCE:

@@ -2,6 +2,7 @@
 
 import errno
 import posixpath
+import zlib
 from contextlib import suppress
 
 from filebell.config import dated
@@ -14,6 +15,7 @@ from filebell.errors import FilebellError, Unavailable, cause
 from filebell.log import log
 from filebell.model import Entry, full_path
 from filebell.sources import transfer
+from filebell.text import to_bytes
 from filebell.waiting.lookout import Lookout
 
 
@@ -60,12 +62,18 @@ def _folder(wait: Wait, lookout: Lookout, stamp: int) -> str | None:
     return archive and dated.fill(archive, stamp // 1_000_000, wait.timezone)
 
 
+def _claim(lookout: Lookout, entry: Entry, suffix: str, in_place: bool) -> Claim:
+    # Each file's claim has its own name, or one left by a crash could go back under another's.
+    name = suffix if in_place else f"{suffix}{zlib.crc32(to_bytes(entry.path)):08x}"
+    return Claim(lookout.view, entry.path.rstrip("/"), entry.path, name, in_place)
+
+
 async def take_up(wait: Wait, lookout: Lookout, entry: Entry, stamp: int) -> str:
     """Finishes a `put_away` with this stamp that a crash may have cut short."""
     place, suffix = entry.path.rstrip("/"), f"{stamp:014x}"
-    if await (claim := Claim(lookout.view, place, entry.path, suffix)).is_held():
+    if await (claim := _claim(lookout, entry, suffix, in_place=False)).is_held():
         await claim.give_back()
-    claim = Claim(lookout.view, place, entry.path, suffix, in_place=True)
+    claim = _claim(lookout, entry, suffix, in_place=True)
     if (look := await claim.look()) and claim.is_version(look, entry.version, entry.fingerprint):
         with suppress(Taken):
             return (await put_away(wait, lookout, [look], [], stamp))[0]
@@ -89,7 +97,7 @@ async def _unneeded_companions(lookout: Lookout, entries: list[Entry]) -> set[st
 async def _put_away(lookout: Lookout, entry: Entry, folder: str | None, suffix: str) -> str:
     place = entry.path.rstrip("/")
     # No ledger would bring back a claim that a crash left, and a move loses nothing without one.
-    claim = Claim(lookout.view, place, entry.path, suffix, in_place=folder is not None)
+    claim = _claim(lookout, entry, suffix, in_place=folder is not None)
     await claim.take()
     try:
         claimed = await claim.look()

@@ -98,7 +98,8 @@ class Lookout(ABC):
             if self.problem != error.problem:
                 log.warning("%s; waiting for it", error.problem)
             self.problem = error.problem
-            pause = _MISSING_PAUSE if self.source.traits.has_change_times else self._wait.interval
+            is_cheap = self.source.traits.has_change_times and not self._wait.poll
+            pause = _MISSING_PAUSE if is_cheap else self._wait.interval
             self._next_check = self._clock.now() + pause
 
     async def _check(self) -> None:

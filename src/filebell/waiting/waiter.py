@@ -68,7 +68,8 @@ class Waiter:
             times = [lookout.next_time() for lookout in lookouts]
             times += [self._timeout_at] if clock.now() < self._timeout_at else []
             left = self._wait.window.stop - clock.wall()
-            await self._alarm.wait(min(min(times) - clock.now(), left, _CLOCK_CHECK))
+            left = min(left, _CLOCK_CHECK) if left < math.inf else left
+            await self._alarm.wait(min(min(times) - clock.now(), left))
 
     def _time_for_a_look(self, left: float) -> float | None:
         if left == math.inf:

@@ -4,7 +4,8 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -15,6 +16,7 @@ from filebell.ledger.query import Transaction
 from filebell.ledger.run_tasks import Job
 from filebell.ledger.runs import FAILED, RUNNING, SKIPPED, WAITING, StoredRun
 from filebell.workflows import turns
+from filebell.workflows.commits import Commits
 from filebell.workflows.turns import Turn
 
 P = ParamSpec("P")
@@ -37,9 +39,10 @@ class News:
 
 class Board:
     def __init__(self, node: Node, places: Sequence[str]) -> None:
-        self._books = node.new_books()
-        self._books.patient = True
-        self.read = self._books.read
+        books = node.new_books()
+        books.patient = True
+        self._commits = Commits(books)
+        self.read, self.close = books.read, self._commits.close
         self.turns: dict[Job, Turn] = {}  # That this node has now.
         self._places, self._alarm = places, Alarm()
         self._tick = _SHARED_TICK if node.ledger.is_shared else _TICK
@@ -49,9 +52,18 @@ class Board:
     async def write(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        result = await self._books.write(work, *args, **kwargs)
+        result = await self._commits.write(lambda tx: work(tx, *args, **kwargs))
         self._alarm.ring()
         return result
+
+    @contextmanager
+    def minding(self, turn: Turn) -> Iterator[None]:
+        """Meanwhile the news says if the turn has been lost."""
+        self.turns[turn.job] = turn
+        try:
+            yield
+        finally:
+            del self.turns[turn.job]
 
     async def rest(self, until: float) -> None:
         await self._alarm.wait(max(0.002, min(self._tick, until - time.time())))

@@ -26,7 +26,7 @@ def _child_of(
 ) -> StoredRun | str:
     """A task has one run. Trying the task again takes that up from where it failed."""
     change, parent = turns.begin_change(tx, turn), turn.run
-    name, this_try = caller(parent, turn.job.task), str(turn.job.number)
+    name, this_try = caller(parent, turn.task.name), str(turn.job.number)
     if run := runs.latest_of(tx, name):
         course = Course(tx, change, run)
         if run.state in ENDED and run.state != SUCCEEDED and run.turn != this_try:

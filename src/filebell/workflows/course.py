@@ -23,10 +23,11 @@ from filebell.ledger.runs import (
     StoredRun,
 )
 from filebell.workflows import plans
-from filebell.workflows.graph import PRECONDITION, Stage, Step, judge, past
+from filebell.workflows.graph import PRECONDITION, Graph, Stage, Step, judge, past
 from filebell.workflows.placeholders import Values
 from filebell.workflows.places import place_of
 
+_MOST_TASKS = 1_000_000
 _ALERTS: dict[str, Stage] = {FAILED: "on_failure", SKIPPED: "on_skip"}
 
 
@@ -47,7 +48,7 @@ class Course:
         """Also begins whatever can, in this run and in any scheduled one that queued behind it."""
         course: Course | None = self
         while course:
-            course._advance()
+            course.advance()
             course._write()
             course = course._next_in_line()
 
@@ -73,7 +74,7 @@ class Course:
             else:
                 self.send(task)
 
-    def send(self, task: StoredTask) -> None:
+    def send(self, task: StoredTask, alone: bool = False) -> None:
         """Makes it a new job. Whoever had the last one can record nothing more."""
         step, run = self.graph.steps[task.name], self.run
         worker = step.worker or (None if step.stage in _ALERTS.values() else run.worker)
@@ -83,7 +84,8 @@ class Course:
             task.lane = f"{step.kind}:{step.subject}:{step.jobs}"
             task.note = f"waiting its turn: {step.subject} has `jobs: {step.jobs}`"
         else:
-            task.job, task.unsent = self._change, True
+            _give_a_job(task, self.graph, self._change)
+            task.unsent = not alone
 
     def release(self, task: StoredTask, state: str, note: str = "") -> None:
         task.place = task.lane = task.job = task.unsent = task.due_at = None
@@ -113,7 +115,8 @@ class Course:
             course.end(CANCELLED, f"with the run {self.run.id}")
             course.save()
 
-    def _advance(self) -> None:
+    def advance(self) -> None:
+        """Begins the tasks whose needs are met, and ends the run after its last."""
         if self.run.state not in (RUNNING, WAITING):
             return
         gate = self.tasks.get(PRECONDITION)
@@ -176,7 +179,14 @@ class Course:
         run_tasks.save(tx, [task for task in changed if task.name in stored])
         for task in changed:
             if lane := task.lane or stored.get(task.name, task).lane:
-                run_tasks.fill_lane(tx, lane, self.graph.steps[task.name].jobs or 0, self._change)
+                self._fill(lane, self.graph.steps[task.name].jobs or 0)
+
+    def _fill(self, lane: str, jobs: int) -> None:
+        while task := run_tasks.next_in_lane(self._tx, lane, jobs):
+            run = runs.by_number(self._tx, task.run)
+            assert run
+            _give_a_job(task, plans.graph_of(self._tx, run.plan), self._change)
+            run_tasks.save(self._tx, [task])
 
     def _next_in_line(self) -> "Course | None":
         tx, workflow = self._tx, self.run.workflow
@@ -185,6 +195,11 @@ class Course:
             return None
         run.state, run.reason, run.started = RUNNING, "", self.now
         return Course(tx, self._change, run)
+
+
+def _give_a_job(task: StoredTask, graph: Graph, change: int) -> None:
+    number = change * _MOST_TASKS + list(graph.steps).index(task.name)
+    task.job, task.unsent, task.note = number, True, ""
 
 
 def caller(run: StoredRun, task: str) -> str:

@@ -1,6 +1,7 @@
 """Does the jobs that the queues give to this node."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
@@ -8,8 +9,9 @@ from filebell.actions.base import Outcome
 from filebell.errors import FilebellError
 from filebell.ledger.run_tasks import Job
 from filebell.log import log
-from filebell.workflows import places, turns
+from filebell.workflows import lots, places, turns
 from filebell.workflows.board import Board
+from filebell.workflows.lots import Lot
 from filebell.workflows.turns import Ending, TakenOver, Turn
 
 
@@ -21,29 +23,39 @@ class Crew:
         self._jobs: dict[Job, asyncio.Task[None]] = {}
         self._stopping = False
 
-    async def work(self, job: Job) -> None:
-        """Cancelling this, as the queues do when they close, does not end the job."""
+    async def work(self, lot: Lot) -> None:
+        """Cancelling this, as the queues do when they close, ends no job."""
+        deadline, rest = time.monotonic() + lots.SECONDS, list(lot)
+        while rest and (doing := await self._begin(rest.pop(0))):
+            await asyncio.wait([doing], timeout=deadline - time.monotonic() if rest else None)
+            if rest and (not doing.done() or time.monotonic() > deadline):
+                await self._board.write(lots.hand_back, rest)
+                await asyncio.wait([doing])
+                break
+        if self._stopping:  # To return would tell the queue that all is done.
+            await asyncio.Event().wait()
+
+    async def _begin(self, job: Job) -> asyncio.Task[None] | None:
         # A node that wakes from a freeze may be given a job that it still has.
         while earlier := self._jobs.get(job):
             await asyncio.wait([earlier])
-        if not self._stopping:
-            self._jobs[job] = doing = asyncio.create_task(self._do(job))
-            doing.add_done_callback(lambda _: self._jobs.pop(job))
-            await asyncio.wait([doing])
-        if self._stopping:  # To return would tell the queue that the job is done.
-            await asyncio.Event().wait()
+        if self._stopping:
+            return None
+        self._jobs[job] = doing = asyncio.create_task(self._do(job))
+        doing.add_done_callback(lambda _: self._jobs.pop(job))
+        return doing
 
     async def _do(self, job: Job) -> None:
-        if not (turn := await self._board.write(turns.claim, job, self._node_id)):
-            return
-        self._board.turns[job] = turn
-        try:
-            with suppress(TakenOver):
-                # The board may have seen a cancel go by while the claim's answer was on its way.
-                if await self._board.read(turns.holds, turn):
-                    await self._board.write(turns.end, turn, await self._attempt(turn))
-        finally:
-            del self._board.turns[job]
+        board = self._board
+        turn = await board.write(turns.claim, job, self._node_id)
+        with suppress(TakenOver):
+            while turn:
+                with board.minding(turn):
+                    # A cancel may have gone by while the claim's answer was on its way.
+                    if not await board.read(turns.holds, turn):
+                        return
+                    ending = await self._attempt(turn)
+                turn = await board.write(turns.end, turn, ending, go_on=not self._stopping)
 
     async def _attempt(self, turn: Turn) -> Ending:
         try:
@@ -53,7 +65,7 @@ class Crew:
         except FilebellError as error:
             return Outcome("failed", str(error))
         except Exception as error:
-            log.exception("the task %s of the run %s broke", turn.job.task, turn.run.id)
+            log.exception("the task %s of the run %s broke", turn.task.name, turn.run.id)
             return Outcome("failed", f"an unexpected {type(error).__name__}: {error}")
 
     def drop(self, lost: Iterable[Turn]) -> None:

@@ -12,7 +12,7 @@ from filebell.ledger import runs
 from filebell.ledger.query import Transaction
 from filebell.ledger.runs import ENDED, LIVE, QUEUED, RUNNING, SKIPPED, SUCCEEDED, StoredRun
 from filebell.model import Delivery
-from filebell.workflows import awaiting, parcel, starting
+from filebell.workflows import awaiting, commits, parcel, starting
 from filebell.workflows.board import Board
 from filebell.workflows.course import Course
 from filebell.workflows.placeholders import Values
@@ -33,7 +33,8 @@ class HandOff(Action):
             self.kinds = ("created", "modified")
         self._definition, self._board, self._pool, self._plan = definition, board, pool, plan
         self._waits: set[asyncio.Task[Outcome]] = set()
-        self._one_at_a_time = asyncio.Lock()
+        # Or the runs that are under way would wait behind a thousand starts.
+        self._starting = asyncio.Semaphore(commits.LARGEST)
         self._stopping = False
 
     async def is_under_way(self, delivery: Delivery) -> bool:
@@ -59,9 +60,8 @@ class HandOff(Action):
 
     async def _see_through(self, delivery: Delivery) -> Outcome:
         while True:
-            async with self._one_at_a_time:
+            async with self._starting:
                 taken = await self._board.write(self._take, delivery, self._plan())
-                await asyncio.sleep(0)  # A thousand starts in a row would hold the loop.
             if isinstance(taken, str):
                 return Outcome("outage", taken)
             self.gate.open(time.monotonic())

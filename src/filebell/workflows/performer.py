@@ -86,7 +86,7 @@ class Performer:
         watch = self._shelf.catalogue.watches.get(delivery.origin.watch) if event else None
         moves = bool(watch and (watch.watch.after or watch.watch.after_failure))
         use = Use(timezone=turn.graph.timezone, moves_files=moves, parameters=tuple(parameters))
-        lock = self._locks / f"task-{starting.id_from(turn.run.id, turn.job.task)}.commands"
+        lock = self._locks / f"task-{starting.id_from(turn.run.id, turn.task.name)}.commands"
         if is_held(lock):
             await self._board.write(turns.jot, turn, "waiting for a command that outlived its node")
             while is_held(lock):
@@ -136,7 +136,7 @@ def _delivery(turn: Turn, values: Values, parameters: dict[str, str]) -> Deliver
     if values.event:
         delivery = msgspec.structs.replace(values.event)
     else:
-        digest = starting.id_from(run.id, turn.job.task)
+        digest = starting.id_from(run.id, turn.task.name)
         kind = run.state if is_alert else "task"
         delivery = bare_delivery(int(digest[:14], 16), run.id[:6], run.workflow or "", kind, {})
     delivery.attempt = turn.task.attempt + (0 if run.workflow else delivery.attempt - 1)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from filebell.ledger.nodes import StoredNode
 
+SLOTS = 32  # Actions at once on one node, in each of its queues.
 _WORK, _WAIT = "work", "wait"  # Waits have queues of their own, so that they hold no slot.
 
 

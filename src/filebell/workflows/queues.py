@@ -24,12 +24,13 @@ from filebell.errors import FilebellError
 from filebell.ledger.run_tasks import Job
 from filebell.ledger.store import private
 from filebell.workflows import places
+from filebell.workflows.lots import Lot
 
 T = TypeVar("T")
 
-SLOTS = 32  # Actions at once on one node, in each of its queues.
-_JOB = "job"
-_THREADS = 4
+_NAME = "lot"
+_THREADS = 2
+_GATHERING = 0.04
 _DELETED_AT_ONCE = 500
 
 
@@ -45,11 +46,12 @@ class _Json(Serializer):
 
 
 class Queues:
-    def __init__(self, node: Node, work: Callable[[Job], Coroutine[Any, Any, None]]) -> None:
+    def __init__(self, node: Node, work: Callable[[Lot], Coroutine[Any, Any, None]]) -> None:
         self.places = places.served_by(node.workers, node.pool)
         self._node, self._work, self._loop = node, work, asyncio.get_running_loop()
         self._threads = ThreadPoolExecutor(2, "queues")
-        self._is_up = False
+        self._is_up = self._gathering = False
+        self._to_wake: set[str] = set()
 
     async def _call(self, call: Callable[[], T]) -> T:
         try:
@@ -85,19 +87,19 @@ class Queues:
         logging.getLogger("dbos").setLevel(logging.CRITICAL)
         DBOS(config=config)
 
-        @DBOS.workflow(name=_JOB, max_recovery_attempts=None)
-        async def job(run: int, task: str, number: int, place: str) -> None:
-            work = self._work(Job(run, task, number, place))
+        @DBOS.workflow(name=_NAME, max_recovery_attempts=None)
+        async def carry(lot: Sequence[Sequence[Any]]) -> None:
+            work = self._work([Job(*job) for job in lot])
             # In an empty context, so that a user's own use of DBOS is not taken for a step of this.
             handed = Context().run(asyncio.run_coroutine_threadsafe, work, self._loop)
             await asyncio.wrap_future(handed)
 
-        self._job = job
+        self._carry = carry
         DBOS.listen_queues(self.places)
         DBOS.launch()
         for place in self.places:
             DBOS.register_queue(
-                place, worker_concurrency=SLOTS if places.has_slots(place) else None
+                place, worker_concurrency=places.SLOTS if places.has_slots(place) else None
             )
 
     def _on_sqlite(self) -> Engine:
@@ -117,27 +119,35 @@ class Queues:
 
         return engine
 
-    async def send(self, jobs: Sequence[Job]) -> None:
-        """Sending a job twice queues it once."""
-
+    async def send(self, lots: Sequence[Lot]) -> None:
         def send() -> None:
-            for job in jobs:
-                with SetWorkflowID(id_of(job)):
-                    DBOS.enqueue_workflow(job.place, self._job, *job)
+            for lot in lots:
+                with SetWorkflowID(" ".join(map(id_of, lot))):
+                    DBOS.enqueue_workflow(lot[0].place, self._carry, lot)
 
         await self._call(send)
-        self.wake({job.place for job in jobs})
+        self.wake({lot[0].place for lot in lots})
 
     def wake(self, some: Collection[str]) -> None:
-        for place in self.places if self._is_up else ():
-            if place in some:
-                DBOS.wake_queue(place)
+        """At once after a quiet time. A look costs as much as several jobs, so the next waits."""
+        self._to_wake.update(place for place in some if place in self.places)
+        if not self._gathering:
+            self._wake_now()
+
+    def _wake_now(self) -> None:
+        self._gathering = bool(self._to_wake) and self._is_up
+        if self._gathering:
+            while self._to_wake:
+                DBOS.wake_queue(self._to_wake.pop())
+            self._loop.call_later(_GATHERING, self._wake_now)
 
     async def holders(self) -> dict[str, str | None]:
         """By id, each unfinished job's node, or None while it is queued."""
         found = await self._call(lambda: _list(status=["ENQUEUED", "PENDING"]))
         return {
-            job.workflow_id: job.executor_id if job.status == "PENDING" else None for job in found
+            job_id: lot.executor_id if lot.status == "PENDING" else None
+            for lot in found
+            for job_id in lot.workflow_id.split()
         }
 
     async def recover(self, node_ids: Collection[str]) -> None:
@@ -147,7 +157,7 @@ class Queues:
     async def forget_finished(self) -> None:
         def forget() -> int:
             found = _list(status=["SUCCESS", "ERROR", "CANCELLED"], limit=_DELETED_AT_ONCE)
-            DBOS.delete_workflows([job.workflow_id for job in found])
+            DBOS.delete_workflows([lot.workflow_id for lot in found])
             return len(found)
 
         while await self._call(forget) == _DELETED_AT_ONCE:
@@ -160,8 +170,8 @@ class Queues:
 
 
 def id_of(job: Job) -> str:
-    return f"{job.run}/{job.number}/{job.task}"
+    return f"{job.run}/{job.number}"
 
 
 def _list(**wanted: Any) -> list[Any]:
-    return DBOS.list_workflows(name=_JOB, load_input=False, load_output=False, **wanted)
+    return DBOS.list_workflows(name=_NAME, load_input=False, load_output=False, **wanted)

@@ -11,14 +11,12 @@ from filebell.actions.base import Action
 from filebell.actions.supplies import Supplies, Use
 from filebell.config.actions import ActionDefinition
 from filebell.config.catalogue import Catalogue
-from filebell.config.workflows import Workflow
 from filebell.engine.alarm import Alarm
 from filebell.engine.node import Node
 from filebell.errors import FilebellError
-from filebell.ledger import run_tasks
 from filebell.ledger.runs import FAILED, StoredRun
 from filebell.log import log
-from filebell.workflows import places, schedules, turns
+from filebell.workflows import lots, places, schedules, turns
 from filebell.workflows.board import Board
 from filebell.workflows.course import story
 from filebell.workflows.crew import Crew
@@ -29,7 +27,7 @@ from filebell.workflows.queues import Queues
 from filebell.workflows.upkeep import Upkeep
 
 _GRACE = 30.0
-_SENT_AT_ONCE = 50
+_GATHERING = 0.05
 _AFTER_AN_ERROR = 1.0
 # DBOS frees a slot a moment after the ledger has said that its task has ended.
 _WAKE_FOR = 0.5
@@ -55,8 +53,7 @@ class Runtime:
     async def apply(self, catalogue: Catalogue) -> None:
         self._shelf = Shelf(catalogue)
         self._performer.apply(self._shelf)
-        unknown = {name for section, name in catalogue.broken if section == "workflows"}
-        await self._board.write(schedules.keep_up, self._scheduled(), unknown, time.time())
+        await self._board.write(schedules.keep_up, catalogue, time.time())
         for hand_off in self._hand_offs:  # Its workflow may have been enabled.
             hand_off.gate.hurry()
         if not self._watching:
@@ -81,13 +78,7 @@ class Runtime:
         if self._watching:
             self._watching.cancel()
             await asyncio.wait([self._watching, *self._chores])
-
-    def _scheduled(self) -> dict[str, Workflow]:
-        return {
-            name: w
-            for name, w in self._shelf.catalogue.workflows.items()
-            if w.schedule and w.enabled
-        }
+        self._board.close()
 
     async def _watch(self) -> None:
         if news := await self._board.look():
@@ -99,8 +90,9 @@ class Runtime:
                 self._unsent.ring()
         if time.monotonic() < self._wake_until:
             self._queues.wake(self._queued)
-        if not self._stopping:
-            await self._ring()
+        if self._stopping:
+            self._next_ring = self._next_start = math.inf
+        await self._ring()
         await self._board.rest(min(self._next_ring, self._next_start))
 
     def _say(self, troubled: list[StoredRun]) -> None:
@@ -113,21 +105,19 @@ class Runtime:
 
     async def _ring(self) -> None:
         if self._next_ring <= (now := time.time()):
-            self._next_ring = math.inf
             await self._board.write(turns.ring)
         if self._next_start <= now:
-            self._next_start = math.inf
-            scheduled = {
-                name: (w, self._shelf.plan_of(name)) for name, w in self._scheduled().items()
-            }
-            await self._board.write(schedules.start_due, scheduled, now)
+            times = await self._board.read(schedules.due_times, self._shelf.catalogue)
+            self._next_start = min(times.values(), default=math.inf)
+            if self._next_start <= now:
+                await self._board.write(schedules.start_due, self._shelf, now)
 
     async def _send(self) -> None:
-        if jobs := await self._board.read(run_tasks.unsent, _SENT_AT_ONCE):
-            await self._queues.send(jobs)
-            await self._board.write(turns.mark_sent, jobs)
-        else:
-            await self._unsent.wait()
+        await self._unsent.wait()
+        if taken := await self._board.write(lots.take):
+            await self._queues.send(taken)
+            if await self._board.read(lots.is_rush, taken[-1][0].place):
+                await asyncio.sleep(_GATHERING)
 
 
 async def _repeat(turn: Callable[[], Awaitable[None]]) -> None:

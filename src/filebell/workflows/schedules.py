@@ -2,16 +2,16 @@
 
 import json
 import math
-from collections.abc import Mapping
 
 from filebell import text
 from filebell.config.calendar import times_after
+from filebell.config.catalogue import Catalogue
 from filebell.config.workflows import Workflow
 from filebell.ledger import run_schedules, runs
 from filebell.ledger.query import Transaction
 from filebell.ledger.runs import QUEUED, SKIPPED
 from filebell.workflows import starting
-from filebell.workflows.plans import Plan
+from filebell.workflows.plans import Plan, Shelf
 
 GRACE = 60.0  # A run that starts later than this was missed.
 
@@ -37,27 +37,40 @@ def _latest(workflow: Workflow, due: float, now: float) -> float:
     return due
 
 
-def keep_up(
-    tx: Transaction, scheduled: Mapping[str, Workflow], unknown: set[str], now: float
-) -> None:
+def _scheduled(catalogue: Catalogue) -> dict[str, Workflow]:
+    return {name: w for name, w in catalogue.workflows.items() if w.schedule and w.enabled}
+
+
+def keep_up(tx: Transaction, catalogue: Catalogue, now: float) -> None:
     """A schedule that is new, changed or switched on again counts from now."""
     runs.begin_change(tx)
-    stored = run_schedules.read_all(tx)
-    for name in stored.keys() - scheduled.keys() - unknown:
-        run_schedules.remove(tx, name)
+    stored, scheduled = run_schedules.read_all(tx), _scheduled(catalogue)
+    for name in stored.keys() - scheduled.keys():
+        if ("workflows", name) not in catalogue.broken:  # Another node may be able to read it.
+            run_schedules.remove(tx, name)
     for name, workflow in scheduled.items():
         if name not in stored or stored[name][0] != _rule(workflow):
             run_schedules.put(tx, name, _rule(workflow), _next(workflow, now))
 
 
-def start_due(tx: Transaction, scheduled: Mapping[str, tuple[Workflow, Plan]], now: float) -> None:
+def due_times(tx: Transaction, catalogue: Catalogue) -> dict[str, float]:
+    """Without those that were worked out from another definition than this node has."""
+    scheduled = _scheduled(catalogue)
+    return {
+        name: due
+        for name, (rule, due) in run_schedules.read_all(tx).items()
+        if name in scheduled and rule == _rule(scheduled[name])
+    }
+
+
+def start_due(tx: Transaction, shelf: Shelf, now: float) -> None:
     change = runs.begin_change(tx)
-    for name, (rule, due) in run_schedules.read_all(tx).items():
-        if due <= now and name in scheduled and rule == _rule(scheduled[name][0]):
-            workflow, plan = scheduled[name]
+    for name, due in due_times(tx, shelf.catalogue).items():
+        if due <= now:
+            workflow = shelf.catalogue.workflows[name]
             due = _latest(workflow, due, now) if now - due > GRACE else due
-            _start(tx, change, workflow, plan, due, now)
-            run_schedules.put(tx, name, rule, _next(workflow, due))
+            _start(tx, change, workflow, shelf.plan_of(name), due, now)
+            run_schedules.put(tx, name, _rule(workflow), _next(workflow, due))
 
 
 def _start(

@@ -2,14 +2,13 @@
 
 import json
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from filebell.actions.base import Outcome
 from filebell.ledger import run_tasks, runs
 from filebell.ledger.query import Transaction
 from filebell.ledger.run_tasks import Job, StoredTask
-from filebell.ledger.runs import FAILED, RUNNING, SKIPPED, SUCCEEDED, WAITING, StoredRun
+from filebell.ledger.runs import FAILED, PENDING, RUNNING, SKIPPED, SUCCEEDED, WAITING, StoredRun
 from filebell.text import inert
 from filebell.workflows.course import Course
 from filebell.workflows.graph import Graph, Step
@@ -24,17 +23,14 @@ class TakenOver(Exception):
 @dataclass(frozen=True)
 class Turn:
     job: Job
+    task: StoredTask
     run: StoredRun
     graph: Graph
     tasks: dict[str, StoredTask]  # As they were at the claim.
 
     @property
-    def task(self) -> StoredTask:
-        return self.tasks[self.job.task]
-
-    @property
     def step(self) -> Step:
-        return self.graph.steps[self.job.task]
+        return self.graph.steps[self.task.name]
 
 
 @dataclass(frozen=True)
@@ -54,24 +50,29 @@ Ending = Outcome | Skip | Got
 
 def claim(tx: Transaction, job: Job, node_id: str) -> Turn | None:
     """None if the job is over. Any node that had it before can record nothing from now on."""
-    change = runs.begin_change(tx)
-    if not (course := _course_at(tx, change, job)):
+    course, task = holder_of(tx, runs.begin_change(tx), job)
+    if not (course and task):
         return None
-    task, works = course.tasks[job.task], course.graph.steps[job.task].kind == "action"
-    task.state, task.node, task.unsent = RUNNING if works else WAITING, node_id, None
-    task.attempt, task.started = task.attempt + 1, task.started or course.now
+    turn = _take(course, task, job, node_id)
     course.save()
-    return Turn(job, course.run, course.graph, course.tasks)
+    return turn
 
 
-def _course_at(tx: Transaction, change: int, job: Job) -> Course | None:
-    run = runs.by_number(tx, job.run)
-    course = Course(tx, change, run) if run else None
-    return course if course and course.tasks[job.task].job == job.number else None
+def _take(course: Course, task: StoredTask, job: Job, node_id: str | None) -> Turn:
+    task.state = RUNNING if course.graph.steps[task.name].kind == "action" else WAITING
+    task.job, task.unsent, task.node = job.number, None, node_id
+    task.attempt, task.started = task.attempt + 1, task.started or course.now
+    return Turn(job, task, course.run, course.graph, course.tasks)
+
+
+def holder_of(tx: Transaction, change: int, job: Job) -> tuple[Course | None, StoredTask | None]:
+    course = Course(tx, change, run) if (run := runs.by_number(tx, job.run)) else None
+    tasks = course.tasks.values() if course else ()
+    return course, next((task for task in tasks if task.job == job.number), None)
 
 
 def holds(tx: Transaction, turn: Turn) -> bool:
-    task = run_tasks.one(tx, turn.job.run, turn.job.task)
+    task = run_tasks.one(tx, turn.job.run, turn.task.name)
     return bool(task and (task.job, task.attempt) == (turn.job.number, turn.task.attempt))
 
 
@@ -84,15 +85,16 @@ def begin_change(tx: Transaction, turn: Turn) -> int:
 
 def jot(tx: Transaction, turn: Turn, note: str, memo: str | None = None) -> None:
     begin_change(tx, turn)
-    if task := run_tasks.one(tx, turn.job.run, turn.job.task):
+    if task := run_tasks.one(tx, turn.job.run, turn.task.name):
         task.note, task.memo = inert(note), memo
         run_tasks.save(tx, [task])
 
 
-def end(tx: Transaction, turn: Turn, outcome: Ending) -> None:
-    course = _course_at(tx, begin_change(tx, turn), turn.job)
+def end(tx: Transaction, turn: Turn, outcome: Ending, go_on: bool = False) -> Turn | None:
+    """With `go_on`, the job passes to a task that this one has freed, which saves it the queue."""
+    course, task = holder_of(tx, begin_change(tx, turn), turn.job)
     assert course
-    task = course.tasks[turn.job.task]
+    assert task
     if isinstance(outcome, Got):
         task.memo = json.dumps({"path": outcome.path})
         course.end_task(task, SUCCEEDED)
@@ -103,7 +105,12 @@ def end(tx: Transaction, turn: Turn, outcome: Ending) -> None:
     else:
         task.output = outcome.output.encode(errors="replace").decode().replace("\0", "\ufffd")
         _conclude(course, turn.step, task, outcome)
+    pending = [other for other in course.tasks.values() if other.state == PENDING and go_on]
+    course.advance()
+    freed = next((t for t in pending if t.job and t.place == turn.job.place), None)
+    following = _take(course, freed, turn.job, task.node) if freed else None
     course.save()
+    return following
 
 
 def _conclude(course: Course, step: Step, task: StoredTask, outcome: Outcome) -> None:
@@ -128,17 +135,4 @@ def ring(tx: Transaction) -> None:
         if run := runs.by_number(tx, number):
             course = Course(tx, change, run)
             course.ring()
-            course.save()
-
-
-def mark_sent(tx: Transaction, jobs: Sequence[Job]) -> None:
-    runs.begin_change(tx)  # Which tells the other nodes to look in their queues.
-    run_tasks.mark_sent(tx, jobs)
-
-
-def send_again(tx: Transaction, jobs: Sequence[Job]) -> None:
-    change = runs.begin_change(tx)
-    for job in jobs:
-        if course := _course_at(tx, change, job):
-            course.send(course.tasks[job.task])
             course.save()

@@ -9,7 +9,7 @@ from filebell.engine.locks import NodeLock
 from filebell.engine.node import Node
 from filebell.ledger import nodes, run_tasks, runs
 from filebell.ledger.query import Transaction
-from filebell.workflows import awaiting, reruns, turns
+from filebell.workflows import awaiting, lots, reruns
 from filebell.workflows.board import Board
 from filebell.workflows.queues import Queues, id_of
 
@@ -46,15 +46,15 @@ class Upkeep:
         return trusted | {node.id}
 
     async def _sweep(self) -> None:
-        # In this order, neither a job that was just sent nor a node that just came looks lost.
+        # In this order, neither a job that has just ended nor a node that has just come is lost.
         sent = await self._board.read(run_tasks.sent)
         holders = await self._queues.holders()
         trusted = await self._board.read(self._trust)
         if lost := {node for node in holders.values() if node} - trusted:
             await self._queues.recover(lost)
         # As after a power cut, or in a ledger that was copied to another database.
-        if dropped := [job for job in sent if id_of(job) not in holders]:
-            await self._board.write(turns.send_again, dropped)
+        if dropped := {job: n for job, n in sent.items() if id_of(job) not in holders}:
+            await self._board.write(lots.send_again, dropped)
         for run, reason in await self._board.read(reruns.abandoned):
             await self._board.write(awaiting.give_up, run.number, reason)
         await self._queues.forget_finished()
