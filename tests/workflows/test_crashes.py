@@ -130,6 +130,27 @@ def test_another_machine_takes_over(shared_store, site, how):
         assert a.stop() == 0
 
 
+def test_long_tasks_in_a_rush_are_not_held_up_by_their_lot(site):
+    tasks = {
+        "load": {
+            "shell": "echo >> trace; until [ $FILEBELL_NAME != 70.csv -o -e go ]; do sleep 0.1; done"
+        }
+    }
+    config = {
+        "actions": {"close": {"workflow": "close"}},
+        "watches": {"in": {"paths": "inbox", "settle": 0, "actions": ["close"], "after": "delete"}},
+        "workflows": {"close": {"worker": "late", "tasks": tasks}},
+    }
+    for number in range(120):
+        site.drop(f"{number}.csv", mtime=number + 1)
+    Run.all(site.serve(config), 120, limit=1000)
+    site.serve(None, "--worker", "late")
+    until(lambda: list(tree(site.inbox)) == ["70.csv"])
+    (site.root / "go").touch()
+    until(lambda: not tree(site.inbox))
+    assert len(lines("trace")) == 120
+
+
 def test_a_restart_of_postgresql_repeats_nothing(shared_store, postgres, site):
     tasks = {"load": held("load"), "last": note("last") | {"needs": ["load"]}}
     served = site.serve({"workflows": {"close": {"tasks": tasks}}})

@@ -4,7 +4,10 @@ import os
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from filebell.ledger import run_schedules
+from filebell.ledger.store import Ledger
 from tests.support.runs import Run, held, note, states
+from tests.support.servers.sftp import OpenSsh
 from tests.support.site import lines, tree, until
 
 
@@ -223,7 +226,8 @@ def test_work_waits_for_its_worker(any_store, site):
     run = Run.start(served, "close")
     why = "no node with the worker finance is up; start `filebell serve --worker finance`"
     assert run.task("there", "queued")["detail"] == why
-    until(lambda: f"2 tasks waiting: {why}" in site.run("status").stdout)
+    until(lambda: site.status()["problems"] == [f"1 task waiting: {why}"])
+    assert f"! workflows: 1 task waiting: {why}" in site.run("status").stdout
     site.drop("a.csv", b"another")
 
     site.serve(None, "--worker", "finance", "--pool", "other", env={"WHERE": "finance"})
@@ -231,3 +235,52 @@ def test_work_waits_for_its_worker(any_store, site):
     until(lambda: not tree(site.inbox))
     assert sorted(lines("trace")) == [" finance ", " plain ", "a.csv finance another"]
     assert len(Run.all(served, 1)) == 1
+
+
+def test_a_file_on_a_server_and_a_wait_beside_it(site):
+    with OpenSsh() as server:
+        folder = server.folder()
+        tasks = {
+            "flag": {"wait_file": {"path": "{path}.ok", "settle": 0, "interval": "50ms", "move_to": "seen"}},
+            "load": {"command": ["cp", "{local}", "loaded"], "needs": ["flag"]},
+        }  # fmt: skip
+        watch = {"paths": folder.url(), "match": "*.csv", "settle": 0, "interval": "50ms"}
+        folder.put("a*.csv", b"rows")
+        folder.put("ab.csv.ok")
+        served = site.serve(
+            {
+                "connections": {"acme": {"url": folder.url(), **server.settings()}},
+                "actions": {"close": {"workflow": "close"}},
+                "watches": {"in": watch | {"actions": ["close"], "after": "delete"}},
+                "workflows": {"close": {"tasks": tasks}},
+            }
+        )
+        [run] = Run.all(served, 1)
+        run.task("flag", "waiting", "no file matches")
+        folder.put("a*.csv.ok")
+        assert run.ends()["tasks"]["flag"]["path"] == f"{folder.url()}/seen/a*.csv.ok"
+        assert (site.root / "loaded").read_bytes() == b"rows"
+        until(lambda: sorted(tree(folder.path)) == ["ab.csv.ok", "seen/a*.csv.ok"])
+        assert served.stop() == 0
+
+
+def test_two_nodes_start_a_missed_run_once(site):
+    tasks = {"load": {"command": ["sh", "-c", 'echo "$1" >> trace', "sh", "{date:%m-%d %R}"]}}
+    config = {
+        "workflows": {
+            "yearly": {
+                "schedule": "7 5 29 2 *",
+                "timezone": "Asia/Tokyo",
+                "overlap": "allow",
+                "tasks": tasks,
+            }
+        }
+    }
+    first, _ = site.serve(config), site.serve(None)
+    with Ledger(site.root / "home") as ledger:
+        [(rule, due)] = ledger.read(run_schedules.read_all).values()
+        ledger.write(run_schedules.put, "yearly", rule, due - 4 * 1461 * 86400)
+    Run.start(first, "yearly").ends()  # Any change makes the nodes look again.
+    [scheduled] = [run for run in Run.all(first, 2) if run.now()["trigger"] == "schedule"]
+    scheduled.ends()
+    assert lines("trace").count("02-29 05:07") == 1

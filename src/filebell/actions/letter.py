@@ -49,6 +49,8 @@ class Letters:
         given = {"error": ""} | values_of(delivery)
         values = {field: text.inert(value) for field, value in given.items()}
         usual = _SUBJECTS.get(delivery.kind, _OTHER_SUBJECT)
+        if "run_state" in values:
+            usual = "{workflow}: run {run} {run_state}"
         headline = " ".join(fill(usual, values).split())
         subject, body = self._settings.subject, self._settings.body
         headers = {

@@ -18,20 +18,19 @@ def command(watches: tuple[str, ...], as_json: bool) -> None:
     Waiting files have been seen and are not complete yet. Due ones are queued for their action.
     """
     from filebell.operations.lookup import has_ledger, open_ledger
-    from filebell.operations.status import statuses
-    from filebell.workflows.views import stalled
+    from filebell.operations.status import stalled_runs, statuses
 
     found, waiting = [], []
     if watches or has_ledger(home()):
         with open_ledger(home()) as ledger:
             found = ledger.read(statuses, home(), watches)
-            waiting = ledger.read(stalled, home())
-    if not found:
+            waiting = ledger.read(stalled_runs, home())
+    if not (found or waiting):
         place = "that database" if store() else home()
         say(f"No watch has run with its state in {place}. Start one with `filebell watch`.")
     elif as_json:
         print_json(map(asdict, found))
-    else:
+    elif found:
         head, *lines = table(
             ("WATCH", "STATE", "WAITING", "DUE", "RUNNING", "FAILED", "DONE", "SOURCE"),
             [
@@ -56,4 +55,4 @@ def command(watches: tuple[str, ...], as_json: bool) -> None:
             for note in status.notes:
                 click.echo(f"  - {inert(note)}")
     for line in waiting:
-        click.secho(f"! {inert(line)}", fg="red", err=as_json)
+        click.secho(f"! workflows: {inert(line)}", fg="red", err=as_json)

@@ -9,6 +9,7 @@ from sqlalchemy import func, insert, select, update
 
 from filebell.ledger.query import Query, Transaction, arg, args
 from filebell.ledger.run_tables import run_tasks as tasks
+from filebell.ledger.run_tables import runs
 from filebell.ledger.runs import PENDING, QUEUED
 
 _AT_ONCE = 200
@@ -76,6 +77,13 @@ _HAS_QUEUED = Query(
     *("place", "more"),
 )
 _PLACES = Query(select(tasks.c.place, func.count()).where(_has_place).group_by(tasks.c.place))
+_BY_WATCH = Query(
+    select(runs.c.started_by, func.count())
+    .join_from(tasks, runs, runs.c.number == tasks.c.run)
+    .where(tasks.c.place == arg("place"), runs.c.trigger == "watch")
+    .group_by(runs.c.started_by),
+    "place",
+)
 _NEXT_DUE = Query(select(func.min(tasks.c.due_at)).where(tasks.c.due_at.is_not(None)))
 _DUE = Query(
     select(tasks.c.run)
@@ -126,6 +134,10 @@ def has_queued(tx: Transaction, place: str, more_than: int = 0) -> bool:
 
 def count_by_place(tx: Transaction) -> dict[str, int]:
     return dict(tx.rows(_PLACES))
+
+
+def count_by_watch(tx: Transaction, place: str) -> dict[str, int]:
+    return dict(tx.rows(_BY_WATCH, place))
 
 
 def next_due(tx: Transaction) -> float | None:

@@ -14,7 +14,7 @@ from filebell.ledger.files import TOO_LONG
 from filebell.ledger.history import Backlog
 from filebell.ledger.query import Transaction
 from filebell.ledger.watches import StoredWatch
-from filebell.operations import story
+from filebell.operations import places, story
 from filebell.operations.lookup import no_such_watch
 
 _EXAMPLES = 3
@@ -47,6 +47,11 @@ def running_ids(tx: Transaction, home: Path) -> set[int]:
     return watches.running_on(tx, [node.id for node in presence.living(tx, home)])
 
 
+def stalled_runs(tx: Transaction, home: Path) -> list[str]:
+    """Why runs wait that no watch started. A watch's own are among its problems."""
+    return [line for watch, line in places.stalled(tx, presence.living(tx, home)) if not watch]
+
+
 def statuses(
     tx: Transaction, home: Path, names: Sequence[str] = (), totals: bool = True
 ) -> list[Status]:
@@ -70,6 +75,7 @@ class _Survey:
         self._nodes = {node.id: node for node in presence.living(tx, home)}
         self._stalls = {node_id: presence.why_stalled(home, node_id) for node_id in self._nodes}
         self._backlogs, self._late = history.backlogs(tx, names), deadlines.missed(tx)
+        self._stalled = places.stalled(tx, self._nodes.values())
         self.served = {name: rest for name, *rest in watches.served_bodies(tx, names)}
 
     def of(self, name: str, watch: StoredWatch | None) -> Status:
@@ -84,6 +90,7 @@ class _Survey:
             status.problems.append(stall)
         if name in self.served and (not node or node.pool):
             self._add_service(status, watch.problem if watch and node else None)
+        status.problems += [line for of, line in self._stalled if of == name]
         status.healthy = not status.problems
         return status
 

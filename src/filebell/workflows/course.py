@@ -22,10 +22,10 @@ from filebell.ledger.runs import (
     WAITING,
     StoredRun,
 )
+from filebell.operations.places import place_of
 from filebell.workflows import plans
 from filebell.workflows.graph import PRECONDITION, Graph, Stage, Step, judge, past
 from filebell.workflows.placeholders import Values
-from filebell.workflows.places import place_of
 
 _MOST_TASKS = 1_000_000
 _ALERTS: dict[str, Stage] = {FAILED: "on_failure", SKIPPED: "on_skip"}

@@ -9,7 +9,8 @@ from filebell.actions.base import Outcome
 from filebell.errors import FilebellError
 from filebell.ledger.run_tasks import Job
 from filebell.log import log
-from filebell.workflows import lots, places, turns
+from filebell.operations import places
+from filebell.workflows import lots, turns
 from filebell.workflows.board import Board
 from filebell.workflows.lots import Lot
 from filebell.workflows.turns import Ending, TakenOver, Turn

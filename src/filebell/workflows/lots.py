@@ -9,7 +9,7 @@ from filebell.ledger import run_tasks, runs
 from filebell.ledger.query import Transaction
 from filebell.ledger.run_tasks import Job
 from filebell.ledger.runs import QUEUED
-from filebell.workflows import places
+from filebell.operations import places
 from filebell.workflows.turns import holder_of
 
 SECONDS = 1.0  # After this long, the jobs of a lot that have not begun go back, each on its own.

@@ -19,6 +19,7 @@ from filebell.detect.wildcards import unquote
 from filebell.engine.locks import is_held
 from filebell.errors import FilebellError, TimedOut, Unavailable, cause
 from filebell.ledger import runs
+from filebell.ledger.runs import FAILED
 from filebell.model import Delivery, Details, Entry
 from filebell.operations.definitions import restore
 from filebell.sources.base import Source
@@ -137,12 +138,14 @@ def _delivery(turn: Turn, values: Values, parameters: dict[str, str]) -> Deliver
         delivery = msgspec.structs.replace(values.event)
     else:
         digest = starting.id_from(run.id, turn.task.name)
-        kind = run.state if is_alert else "task"
-        delivery = bare_delivery(int(digest[:14], 16), run.id[:6], run.workflow or "", kind, {})
+        delivery = bare_delivery(int(digest[:14], 16), run.id[:6], run.workflow or "", "task", {})
     delivery.attempt = turn.task.attempt + (0 if run.workflow else delivery.attempt - 1)
     if run.workflow:
         details = delivery.details or Details()
-        facts = details.facts | ({"error": story(run)} if is_alert else {})
+        facts = details.facts | {"workflow": run.workflow, "task": turn.task.name}
+        if is_alert:
+            output = next((t.output for t in turn.tasks.values() if t.state == FAILED), "")
+            facts |= {"run_state": run.state, "error": story(run), "output": output}
         delivery.details = msgspec.structs.replace(details, facts=facts, parameters=parameters)
     return delivery
 

@@ -23,7 +23,7 @@ from filebell.engine.node import Node
 from filebell.errors import FilebellError
 from filebell.ledger.run_tasks import Job
 from filebell.ledger.store import private
-from filebell.workflows import places
+from filebell.operations import places
 from filebell.workflows.lots import Lot
 
 T = TypeVar("T")

@@ -16,7 +16,8 @@ from filebell.engine.node import Node
 from filebell.errors import FilebellError
 from filebell.ledger.runs import FAILED, StoredRun
 from filebell.log import log
-from filebell.workflows import lots, places, schedules, turns
+from filebell.operations import places
+from filebell.workflows import lots, schedules, turns
 from filebell.workflows.board import Board
 from filebell.workflows.course import story
 from filebell.workflows.crew import Crew

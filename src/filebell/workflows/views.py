@@ -11,9 +11,9 @@ from filebell.ledger.query import Transaction
 from filebell.ledger.run_tasks import StoredTask
 from filebell.ledger.runs import ENDED, FAILED, LIVE, PENDING, QUEUED, WAITING, StoredRun
 from filebell.ledger.store import Ledger
-from filebell.operations import paging
+from filebell.operations import paging, places
 from filebell.operations.paging import Page
-from filebell.workflows import parcel, places, plans
+from filebell.workflows import parcel, plans
 from filebell.workflows.course import caller
 from filebell.workflows.graph import PRECONDITION, Step, open_needs
 from filebell.workflows.operations import find
@@ -51,16 +51,6 @@ def pages(
 
 def show_run(tx: Transaction, home: Path, run_id: str) -> RunView:
     return _run(tx, find(tx, run_id), places.served(living(tx, home)), with_tasks=True)
-
-
-def stalled(tx: Transaction, home: Path) -> list[str]:
-    """A line for each worker or pool that has work waiting and no node."""
-    counts, served = run_tasks.count_by_place(tx), places.served(living(tx, home))
-    reasons: dict[str, int] = {}
-    for place in sorted(counts.keys() - served):
-        why = places.why_unserved(place)
-        reasons[why] = reasons.get(why, 0) + counts[place]
-    return [f"{text.count(count, 'task')} waiting: {why}" for why, count in reasons.items()]
 
 
 def why_stalled(tx: Transaction, home: Path, run_id: str) -> str | None:

@@ -21,7 +21,8 @@ def make_wait(
     work: WaitFile, values: Values, connections: list[Connection], timezone: str | None, now: float
 ) -> Wait:
     paths = [_on_a_known_server(path, work, values, connections) for path in work.paths]
-    options = {key: _option(key, value, work, values) for key, value in work.options.items()}
+    folder = "" if any(map(is_url, paths)) else work.folder  # A server has its own.
+    options = {key: _option(key, value, folder, values) for key, value in work.options.items()}
     return read_wait(paths, {"timezone": timezone} | options, Logins({}), now)
 
 
@@ -66,9 +67,9 @@ def _on_a_known_server(
     return path
 
 
-def _option(key: str, value: Any, work: WaitFile, values: Values) -> Any:
+def _option(key: str, value: Any, folder: str, values: Values) -> Any:
     if isinstance(value, list | tuple):
-        return [_option(key, item, work, values) for item in value]
+        return [_option(key, item, folder, values) for item in value]
     if not isinstance(value, str):
         return value
     match key:
@@ -79,8 +80,7 @@ def _option(key: str, value: Any, work: WaitFile, values: Values) -> Any:
         case "marker" | "checksum":
             return _fill(value, values, _without_braces, keep=("name", "stem"))
         case "move_to":
-            # On a server it counts from the folder that is looked in.
-            return _path(value, "" if work.connections else work.folder, values, _without_braces)
+            return _path(value, folder, values, _without_braces)
     return values.fill(value)
 
 

@@ -43,7 +43,8 @@ def build_wait(
                 location, connection = references.locate(path, folder, chosen)
             add_connection(connections, connection)
             paths.append(location.rstrip("/") + "/" if path.endswith("/") else location)
-    if (archive := options.get("move_to")) and not connections and not _is_open(archive):
+    is_local = not connections and not any(map(_is_open, paths))
+    if (archive := options.get("move_to")) and is_local and not _is_open(archive):
         options["move_to"] = parsers.absolute(archive, folder)
     for key, value in body.items():
         for field in fields_in(value) if key != "regex" else ():

@@ -137,8 +137,9 @@ def _add_runs() -> None:
         *_optional(sa.Text, "worker", "pool", "event", "caller", "turn"),
         *_required(sa.BigInteger, "change"),
     )
+    op.create_index("runs_in_state", "runs", ["state", "number"])
     op.create_index("runs_by_id", "runs", ["id"], unique=True)
-    for columns in "workflow number", "state workflow number", "caller number", "change":
+    for columns in "workflow number", "state workflow number", "caller number", "change", "plan":
         op.create_index(f"runs_by_{columns.split()[0]}", "runs", columns.split())
     op.create_table(
         "run_tasks",
