@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from bench import harness
-from bench.harness import FILEBELL, PROGRAMS, compare, rename_all, running, show, write_all
+from bench.harness import FILEBELL, PROGRAMS, compare, ratio, rename_all, running, show, write_all
 from filebell.ledger import runs
 from filebell.ledger.store import Ledger
 from filebell.workflows import operations
@@ -114,7 +114,10 @@ def _rate(bench, length):
             site.until(1, runs.SUCCEEDED)
             started = site.drop(names)
             site.until(len(names) + 1, runs.SUCCEEDED)
-            return time.time() - started
+            taken = time.time() - started
+            listed = site.ledger.read(runs.page, [], [], 2 * len(names))
+            harness.check_number(len(listed) - 1, len(names))
+            return taken
 
     def bare():
         arguments = bench.folder() / "dbos.db", str(len(names)), str(length)
@@ -126,7 +129,7 @@ def _rate(bench, length):
         {"filebell, from files": ours, "bare DBOS": bare}, lambda c: len(names) / c()
     )
     show(f"{len(names):,} runs of {length} empty task{'s' * (length > 1)}", figures, "runs/s", 0)
-    compare("filebell / DBOS", figures["filebell, from files"] / figures["bare DBOS"], at_least=0.5)
+    ratio(figures, "filebell, from files", "bare DBOS", at_least=0.5)
 
 
 def _waiting(bench):

@@ -46,7 +46,10 @@ def _path(template: str, folder: str, values: Values, protect: Callable[[str], s
         if filled != part and (
             filled in _AIMLESS or ".." in pieces or (is_last and pieces[-1] == ".")
         ):
-            raise UsageError(f"{part} in {template} is {unquote(filled)!r}, which names no file")
+            raise UsageError(
+                f"{part} in {template} is {unquote(filled)!r}, which names no file",
+                "A value cannot be empty, or hold . or .. as a folder.",
+            )
     path = "/".join(parts)
     return path if is_url(path) or is_url(template) else os.path.join(folder, path)
 
@@ -56,15 +59,19 @@ def _on_a_known_server(
 ) -> str:
     # The `%` of a user's name in a URL is the URL's own.
     def protect(value: str) -> str:
-        server = re.match(r"[^/]*//[^/]*", value)[0] if is_url(value) else ""  # type: ignore[index]
+        server = _server_in(value) if is_url(value) else ""
         return server + quote(value[len(server) :])
 
     path = _path(template, work.folder, values, protect)
-    if is_url(path) and not template.startswith("/".join(path.split("/")[:3])):
+    if is_url(path) and not template.startswith(_server_in(path)):
         server = parse_url(path)[0].server
         if server not in {connection.address.server for connection in connections}:
             raise UsageError(f"{template} leads to {server}, which is none of its connections")
     return path
+
+
+def _server_in(url: str) -> str:
+    return "/".join(url.split("/")[:3])
 
 
 def _option(key: str, value: Any, folder: str, values: Values) -> Any:
