@@ -64,6 +64,7 @@ def test_no_size_is_checked_under_wildcards_unless_asked(controlm):
         (watcher("in/a.csv"), "is relative"),
         (watcher("%%INBOX/a.csv"), "%%INBOX has no value"),
         (watcher("$HOME/a.csv"), "$HOME in its path"),
+        (watcher("$PMRootDir/a.csv"), "$PMRootDir in its path"),
         (watcher("/in/a_$ENV.csv"), "$ENV in its path"),
         (watcher("/in/%ENV%/a.csv"), "%ENV% in its path"),
         (command("sudo -u etl ctmfw /in/a.csv"), "names ctmfw"),
@@ -133,7 +134,9 @@ def test_paths_can_be_moved(controlm):
     "line", ["ctmfw /in/a.csv && echo got", "ctmfw $HOME/a.csv", "ctmfw -input /etc/rules"]
 )
 def test_ctmfw_that_needs_a_shell_stays_a_command(controlm, line):
-    assert controlm({"J": command(line)}).tasks["J"] == {"shell": f"filebell {line}"}
+    result = controlm({"J": command(line)})
+    assert result.tasks["J"] == {"shell": f"filebell {line}"}
+    assert result.says("must be on its worker's PATH")
 
 
 def test_only_calls_of_ctmfw_are_rewritten(controlm):

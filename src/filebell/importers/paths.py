@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Collection
 
 from filebell.config.address import is_url
 from filebell.errors import UsageError
@@ -10,11 +11,13 @@ from filebell.importers.drafts import Task
 from filebell.importers.settings import Settings
 
 _WINDOWS = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\")
-_OF_THE_ENVIRONMENT = re.compile(r"(?<![$%~])(?:\$(?!PM)[A-Za-z_]\w*|%[A-Za-z_]\w+%(?!%))")
+_OF_THE_ENVIRONMENT = re.compile(r"(?<![$%~])(?:\$[A-Za-z_]\w*|%[A-Za-z_]\w+%(?!%))")
 _LONGEST = 1000
 
 
-def waited_for(task: Task, given: str, settings: Settings) -> dict[str, object]:
+def waited_for(
+    task: Task, given: str, settings: Settings, reported: Collection[str] = ()
+) -> dict[str, object]:
     """The options of a wait that say which file. Raises if no wait could take the path."""
     path, windows = given, bool(_WINDOWS.match(given))
     if windows:
@@ -35,9 +38,9 @@ def waited_for(task: Task, given: str, settings: Settings) -> dict[str, object]:
         )
     variable = _OF_THE_ENVIRONMENT.search(MARK.sub("/", mapped or path))
     path = as_placeholders(mapped or path)
-    if variable:
+    if variable and variable[0] not in reported:
         task.differs(f"{variable[0]} in its path is not filled in; give the folder with --path")
-    elif not (windows or is_url(path) or path.startswith(("/", "$$", "$PM", "%%"))):
+    elif not (windows or is_url(path) or path.startswith(("/", "%%", *reported))):
         task.differs(f"{path} is relative, and the export does not say to what")
     elif "\\" in path:
         task.differs(f"{path} has a backslash, which separates no folders here")

@@ -71,7 +71,7 @@ def within_script(task: Task, script: str) -> str:
         task.differs("it names ctmfw; where that is a call, write `filebell ctmfw`")
     script, calls = _CALL.subn(r"\1filebell ctmfw", script)
     if calls:
-        task.remark("it needs a shell or a rules file, so it calls `filebell ctmfw`")
+        task.remark("it calls `filebell ctmfw`, so filebell must be on its worker's PATH")
     return script
 
 

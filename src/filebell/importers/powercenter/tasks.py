@@ -69,7 +69,7 @@ class Work:
             return
         if "*" in (file := self._fill(file)) or "?" in file:
             self._task.differs("its file's name has * or ?, which are wildcards here")
-        options = paths.waited_for(self._task, file, self._settings)
+        options = paths.waited_for(self._task, file, self._settings, self._unknown)
         self._task.body = {"wait_file": options | ({"delete": True} if is_yes(deletes) else {})}
 
     def _event_raise(self, definition: Element) -> None:
