@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from filebell.importers.controlm.when import MONTH_NAMES
+from filebell.importers.controlm.xml_rules import rules_of, typed
 from filebell.importers.files import refusal
 from filebell.importers.json_tree import Object
 from filebell.importers.xml_tree import Element
@@ -35,12 +36,6 @@ _WATCHER = {
     "TIME_LIMIT": "TimeLimit", "FILESIZE_WILDCARD": "Wildcard", "START_TIME": "StartTime",
     "STOP_TIME": "StopTime", "MIN_AGE": "MinimalAge", "MAX_AGE": "MaximalAge",
 }  # fmt: skip
-_ACTIONS = {
-    "DOMAIL": "Action:Mail", "DOSHOUT": "Action:Notify", "DOREMEDY": "Action:Remedy",
-    "DOOUTPUT": "Action:Output", "DOSYSOUT": "Action:Output", "OK": "Action:SetToOK",
-    "NOTOK": "Action:SetToNotOK", "RERUN": "Action:Rerun",
-}  # fmt: skip
-_COMPARISONS = {"EQ": "=", "NE": "!=", "GT": ">", "GE": ">=", "LT": "<", "LE": "<="}
 _UNITS = {"M": "Minutes", "H": "Hours", "D": "Days"}
 # Read below, or else the records that the database keeps of a definition.
 _KNOWN = re.compile(
@@ -81,10 +76,6 @@ def _tops(root: Element) -> list[Element]:
     return list(tops.values())
 
 
-def _typed(kind: str, line: int, **entries: Any) -> Object:
-    return Object([("Type", kind), *entries.items()], line)
-
-
 def _member(element: Element, order_method: str, inherits_days: bool = False) -> Object:
     is_job = element.tag == "JOB"
     names = ["FOLDER_NAME", "TABLE_NAME", "JOBNAME", "NAME"]
@@ -92,7 +83,7 @@ def _member(element: Element, order_method: str, inherits_days: bool = False) ->
         names = ["JOBNAME", "MEMNAME", "SUB_FOLDER_NAME", *names]
     name = next(filter(None, map(element.get, names)), f"line {element.line}")
     when = _when(element, needs_days=is_job and not inherits_days)
-    found = _typed("Folder", element.line, Name=name, When=when, OrderMethod=order_method)
+    found = typed("Folder", element.line, Name=name, When=when, OrderMethod=order_method)
     for key, value in element.attributes.items():
         if key in _RENAMED:
             if value:
@@ -109,13 +100,13 @@ def _member(element: Element, order_method: str, inherits_days: bool = False) ->
         inherits_days |= has_days and order_method == "Unstated"
         members = element.all("JOB", *_FOLDERS)
         found["Jobs"] = [_member(child, order_method, inherits_days) for child in members]
-    for number, rule in enumerate([*_events(element), *map(_on, element.all("ON"))]):
+    for number, rule in enumerate(rules_of(element)):
         found[f"rule {number}"] = rule
     for child in element.children:
         if child.tag == "SHOUT":
-            found[f"SHOUT {child.get('WHEN')}"] = _typed(f"Notify:{child.get('WHEN')}", child.line)
+            found[f"SHOUT {child.get('WHEN')}"] = typed(f"Notify:{child.get('WHEN')}", child.line)
         elif child.tag not in _READ and not child.tag.startswith("ADDITIONAL_"):
-            found[child.get("NAME") or child.tag] = _typed(child.tag, child.line)
+            found[child.get("NAME") or child.tag] = typed(child.tag, child.line)
     return found
 
 
@@ -172,7 +163,7 @@ def _when(element: Element, needs_days: bool) -> dict[str, Any]:
             "Included": [name for name in names if not name.startswith("!")],
             "Excluded": [name[1:] for name in names if name.startswith("!")],
         } | {
-            name.lstrip("!"): _typed(
+            name.lstrip("!"): typed(
                 "Calendar:RuleBased", each.line, When=_when(each, needs_days=True)
             )
             for name, each in zip(names, calendars, strict=True)
@@ -193,40 +184,3 @@ def _reruns(element: Element) -> dict[str, Any]:
         return {"RerunIntervals": {}}
     origin = "End" if get("IND_CYCLIC").upper().startswith("E") else "Start"
     return {"Rerun": pause | {"From": origin, "Times": get("MAXRERUN")}}
-
-
-def _event(element: Element) -> dict[str, str]:
-    return {"Event": element.get("NAME"), "Date": element.get("ODATE")}
-
-
-def _removes(element: Element) -> bool:
-    return element.get("SIGN").upper() in ("-", "DEL")
-
-
-def _events(element: Element) -> list[Object]:
-    tokens: list[Any] = []
-    for each in element.all("INCOND"):  # AND_OR ties a condition to the next.
-        tokens += ["("] * each.get("OP").count("(") + [_event(each)]
-        tokens += [")"] * each.get("OP").count(")")
-        tokens.append("OR" if each.get("AND_OR").upper().startswith("O") else "AND")
-    lists = {
-        "WaitForEvents": tokens[:-1],
-        "AddEvents": [_event(each) for each in element.all("OUTCOND") if not _removes(each)],
-        "DeleteEvents": [_event(each) for each in element.all("OUTCOND") if _removes(each)],
-    }
-    return [_typed(kind, element.line, Events=items) for kind, items in lists.items() if items]
-
-
-def _on(element: Element) -> Object:
-    code = element.get("CODE").strip().upper()
-    status = re.fullmatch(r"OK|NOTOK|\*|COMPSTAT\s*(?:(EQ|NE|GT|GE|LT|LE)\s*|(?=[=!<>]))(.+)", code)
-    found = _typed(f"If:Output {element.get('CODE')}", element.line)
-    if status and element.get("STMT") in ("", "*"):
-        compared = _COMPARISONS.get(status[1], "") + status[2] if status[2] else code
-        found |= {"Type": "If:CompletionStatus", "CompletionStatus": compared}
-    for number, child in enumerate(element.children):
-        kind = _ACTIONS.get(child.get("ACTION").upper() or child.tag, child.tag)
-        if child.tag == "DOCOND":
-            kind = "Event:Delete" if _removes(child) else "Event:Add"
-        found[f"action {number}"] = _typed(kind, child.line, **_event(child))
-    return found
