@@ -240,7 +240,22 @@ def test_a_batch_takes_few_round_trips(ledger, proxy):
     assert sum(answers) < 25
 
 
-def test_its_url_serves_sqlalchemy(ledger):
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://bell:{password}@127.0.0.1:{closed},127.0.0.1:{port}/{name}",
+        " Postgres:///{name}?host=127.0.0.1&port={port}&user=bell&password={password}\r\n",
+        "postgresql+psycopg://bell:{password}@127.0.0.1:{port}",
+    ],
+)
+def test_each_form_of_url_also_serves_sqlalchemy(
+    postgres, module_database, monkeypatch, tmp_path, url
+):
+    place = {"port": postgres.port, "name": module_database.rpartition("/")[2]}
+    monkeypatch.setenv("PGDATABASE", place["name"])
+    monkeypatch.setenv("FILEBELL_STORE", url.format(password=PASSWORD, closed=free_port(), **place))
+    with Ledger(tmp_path / "home") as ledger:
+        assert (ledger.url.database, PASSWORD in ledger.name) == (place["name"], False)
     with create_engine(ledger.url, poolclass=NullPool).connect() as connection:
         assert connection.exec_driver_sql("SELECT count(*) FROM filebell.events").scalar() == 0
 

@@ -80,8 +80,9 @@ class PostgreSQL:
 
     def _bring_up_to_date(self) -> None:
         with self._line() as line:
-            tx = line.tx
-            encoding = line.connection.info.parameter_status("server_encoding")
+            tx, info = line.tx, line.connection.info
+            self.url = self.url.set(database=info.dbname)  # DBOS takes no default for it.
+            encoding = info.parameter_status("server_encoding")
             if encoding not in ("UTF8", "SQL_ASCII"):
                 raise UsageError(
                     f"the database {self.name} holds its text as {encoding}",
