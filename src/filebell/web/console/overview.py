@@ -16,12 +16,11 @@ from filebell.ledger.query import Transaction
 from filebell.ledger.runs import StoredRun
 from filebell.model import KINDS
 from filebell.operations import search
-from filebell.operations.status import Status, statuses
+from filebell.operations.status import Status, stalled_runs, statuses
 from filebell.web.access import Viewer
 from filebell.web.console.chart import chart
 from filebell.web.console.rendering import page_router, render
 from filebell.web.desk import AtDesk
-from filebell.workflows import views
 
 router = page_router()
 
@@ -68,7 +67,7 @@ def _survey(tx: Transaction, catalogue: Catalogue, home: Path, span: str) -> dic
         "concerns": concerns,
         "workflows": len(catalogue.workflows),
         "failed_runs": _failed_runs(tx, catalogue),
-        "stuck": views.stalled(tx, home),
+        "stuck": stalled_runs(tx, home),
         "most": _MOST_CONCERNS,
         "due": sum(status.due + status.running for status in found),
         "failed": sum(status.failed for status in found),
