@@ -21,6 +21,7 @@ servers:
 	tools/install-servers
 
 bench: .venv/dev
+	tools/install-peers
 	$(BIN)/python -m bench $(ROWS)
 
 .venv/installed: pyproject.toml constraints.txt

@@ -12,7 +12,19 @@ from pathlib import Path
 
 import pytest
 
-from bench import api, kafka, live, remote, service, standing, takeover, waits, webhook, workflows
+from bench import (
+    api,
+    kafka,
+    lines,
+    live,
+    remote,
+    service,
+    standing,
+    takeover,
+    waits,
+    webhook,
+    workflows,
+)
 from bench.harness import Bench
 from bench.report import REPORT
 
@@ -21,6 +33,7 @@ ROWS = {
     "commands": live.commands,
     "burst": live.burst,
     "backlog": standing.backlog,
+    "lines": lines.lines,
     "restart": standing.restart,
     "idle": standing.idle,
     "watches": service.idle_watches,
@@ -32,11 +45,12 @@ ROWS = {
     "kafka": kafka.kafka,
     "webhook": webhook.webhook,
     "api": api.lists,
-    **{name: remote.protocol(name) for name in remote.SERVERS},
-}
-# Parts of the rows above, so they run only when they are named.
-PARTS = {
     "listings": remote.listings(*remote.SERVERS),
+}
+# Parts of the rows above, and long ones with no target, so they run only when they are named.
+PARTS = {
+    "sftp-camel": lines.over_sftp,
+    **{name: remote.protocol(name) for name in remote.SERVERS},
     **{f"{name}-20ms": remote.listings(name) for name in remote.SERVERS},
 }
 

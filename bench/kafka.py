@@ -1,58 +1,41 @@
 """A backlog of files, each announced in a message that the broker has acknowledged."""
 
-import json
+import os
 import time
-from collections import Counter
-from statistics import median
+from contextlib import nullcontext
 
-from bench.harness import FILEBELL, Lossy, cpu_seconds, running, show
+from bench import camel, rates
 from tests.support.servers.kafka import Broker
 
-_PATIENCE = 60
+
+class Topic:
+    def __init__(self, broker):
+        self._broker, self.address, self.name = broker, broker.address, broker.new_name()
+        broker.create(self.name)
+
+    def count(self):
+        time.sleep(0.03)  # Asking costs the broker time.
+        return self._broker.count(self.name)
+
+    def names(self):
+        return [message.key.rpartition("/")[2] for message in self._broker.read(self.name)]
 
 
-def _filebell(bench, folder, brokers, topic):
-    config = bench.folder() / "filebell.yaml"
-    watch = {"paths": str(folder), "settle": 0, "actions": ["publish"]}
-    actions = {"publish": {"kafka": {"brokers": brokers}}}
-    config.write_text(json.dumps({"actions": actions, "watches": {topic: watch}}))
-    argv = [FILEBELL, "serve", "-c", config, "--listen", "127.0.0.1:0"]
-    return argv, bench.environment()
+def _filebell(bench, inbox, topic):
+    return rates.serving(bench, inbox, topic.name, {"kafka": {"brokers": topic.address}})
 
 
-# Each gives the arguments and the environment of a process that sends one message a file,
-# with the file's name as its key and JSON as its body.
-CONTENDERS = {"filebell serve": _filebell}
+def _camel(settings):
+    def start(bench, inbox, topic):
+        where = {"source": f"file:{inbox}?", "topic": topic.name, "brokers": topic.address}
+        return camel.routing(bench, settings, "kafka", os.devnull, **where)
 
-
-def _wait_for_messages(broker, topic, number):
-    seen, grown = 0, time.perf_counter()
-    while seen < number and time.perf_counter() - grown < _PATIENCE:
-        time.sleep(0.02)
-        if (count := broker.count(topic)) > seen:
-            seen, grown = count, time.perf_counter()
+    return start
 
 
 def kafka(bench):
-    names = bench.names(100_000)
-    folder, spent = bench.filled(names), {}
-
-    def measure(contender):
-        broker.create(topic := broker.new_name())
-        argv, environment = contender(bench, folder, broker.address, topic)
-        started = time.perf_counter()
-        with running(argv, env=environment) as process:
-            _wait_for_messages(broker, topic, len(names))
-            seconds = time.perf_counter() - started
-            spent.setdefault(contender, []).append(cpu_seconds(process.pid))
-        found = Counter(message.key for message in broker.read(topic))
-        if found != Counter(names):
-            lost = len(set(names) - set(found))
-            raise Lossy(f"lost {lost} and repeated {found.total() - len(found)} of {len(names)}")
-        return len(names) / seconds
-
+    # Each sends one message a file, with the file's name or path as its key and JSON as its body.
+    contenders = {rates.SERVE: _filebell} | camel.both(_camel)
     with Broker(jvm=("-Xmx1g",)) as broker:
-        rates = bench.medians(CONTENDERS, measure)
-    show(f"{len(names):,} files to Kafka, from start to the last message", rates, "files/s", 0)
-    cpu = {name: median(spent[CONTENDERS[name]]) for name in rates}
-    show("The sender's CPU time", cpu, "s")
+        names, topic = bench.names(100_000), lambda: nullcontext(Topic(broker))
+        rates.backlog(bench, "files to Kafka", names, contenders, topic, at_least=2)

@@ -4,7 +4,7 @@ import os
 import statistics
 import time
 
-from bench import contenders
+from bench import camel, contenders
 from bench.harness import (
     check_each_once,
     check_number,
@@ -19,6 +19,7 @@ from bench.harness import (
 )
 
 CLI, API = "filebell watch", "filebell.watch()"
+_LATENCY_LIMITS = {"inotifywait loop": 2, "watchman": 0.1, camel.SAFE: 0.1, camel.DEFAULTS: 0.1}
 
 
 def _peers(jobs):
@@ -52,11 +53,11 @@ def latency(bench):
         return statistics.median((int(b) - a) / 1e6 for a, b in zip(sent, started, strict=True))
 
     ours = {CLI: contenders.filebell(), API: _api(), "filebell.awatch()": _api("async")}
-    peers = _peers(1)
+    peers = _peers(1) | camel.both(camel.commands)
     figures = bench.medians(ours | peers, measure)
     show("Rename to command start, median", figures, "ms")
     for name in ours:
-        for peer, limit in (("inotifywait loop", 2), ("watchman", 0.1)):
+        for peer, limit in _LATENCY_LIMITS.items():
             if peer in peers:
                 ratio(figures, name, peer, at_most=limit)
 

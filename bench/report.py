@@ -80,12 +80,13 @@ class Report:
 
     def summarise(self):
         table = [Line("Summary", "", "figure", "target", "lost", "repeated", ""), *self._lines]
-        width = max(len(line.what) for line in table if line.target) + 2
+        width = min(max(len(line.what) for line in table), 60) + 9
         work = "Summary"
+        print()
         for line in table:
             if line.work != work:
                 print(work := line.work)
-            name = f"  {line.what}" if line.what else f"\n{line.work}".ljust(width + 1)
+            name = f"  {line.what}" if line.what else line.work
             print(
                 f"{name:<{width}}{line.value:>8}  {line.target:<14}"
                 f"{line.lost:>6}{line.repeated:>10}  {line.verdict}".rstrip()

@@ -1,60 +1,39 @@
 """A backlog of files, each posted to a receiver on this machine."""
 
-import json
+import os
 import sys
-import time
 from contextlib import contextmanager
+from functools import partial
 
-from bench.harness import (
-    FILEBELL,
-    PROGRAMS,
-    check_each_once,
-    running,
-    show,
-    wait_for_words,
-)
+from bench import camel, rates
+from bench.harness import PROGRAMS, running
 
 
 @contextmanager
-def receiver(output):
-    """Gives a URL. The body of each request becomes a line of `output`."""
-    output.touch()
+def _receiver(bench):
+    """The body of each request becomes a line."""
+    output = bench.folder() / "out"
     with running([sys.executable, PROGRAMS / "receiver.py", output]) as process:
-        yield process.stderr.readline().decode().strip()
+        url = process.stderr.readline().decode().strip()
+        with rates.lines_in(output, url) as lines:
+            yield lines
 
 
-def _filebell(**effort):
-    def start(bench, folder, url):
-        config = bench.folder() / "filebell.yaml"
-        actions = {
-            "notify": {"http": url, "secret": "whsec_c2lnbmVkIGxpa2UgYW55IG90aGVy", **effort}
-        }
-        watches = {"bench": {"paths": str(folder), "settle": 0, "actions": "notify"}}
-        config.write_text(json.dumps({"actions": actions, "watches": watches}))
-        argv = [FILEBELL, "serve", "-c", config, "--listen", "127.0.0.1:0"]
-        return running(argv, env=bench.environment())
+def _filebell(bench, inbox, receiver):
+    action = {"http": receiver.address, "secret": "whsec_c2lnbmVkIGxpa2UgYW55IG90aGVy"}
+    return rates.serving(bench, inbox, "bench", action)
+
+
+def _camel(settings):
+    def start(bench, inbox, receiver):
+        where = {"source": f"file:{inbox}?", "url": receiver.address}
+        return camel.routing(bench, settings, "webhook", os.devnull, **where)
 
     return start
 
 
-# Each posts, for every file, its path or a JSON object with its "name".
-CONTENDERS = {"filebell serve": _filebell(), "filebell serve, jobs: 1": _filebell(jobs=1)}
-
-
 def webhook(bench):
-    names = bench.names(20_000)
-    folder = bench.filled(names)
-
-    def measure(start):
-        output = bench.folder() / "out"
-        with receiver(output) as url, start(bench, folder, url):
-            # From the first request, so that no contender's start-up counts.
-            wait_for_words(output, b"/order-", 1, patience=60)
-            started = time.perf_counter()
-            wait_for_words(output, b"/order-", len(names))
-            seconds = time.perf_counter() - started
-        check_each_once(output, names)
-        return len(names) / seconds
-
-    figures = bench.medians(CONTENDERS, measure)
-    show(f"Backlog of {len(names):,} files to a webhook", figures, "files/s", digits=0)
+    # Each posts, for every file, a JSON object with its "name".
+    contenders = {rates.SERVE: _filebell} | camel.both(_camel)
+    names, receiver = bench.names(20_000), partial(_receiver, bench)
+    rates.backlog(bench, "files to a webhook", names, contenders, receiver, at_least=2)
