@@ -92,6 +92,7 @@ def _run(row):
 
 
 signal.signal(signal.SIGALRM, _overdue)
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it ends what it started.
 sys.stdout.reconfigure(line_buffering=True)
 print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {platform.platform()}")
 try:

@@ -1,6 +1,6 @@
 """A backlog of files, each printed as a line of JSON by a watcher that stays up."""
 
-import os
+from dataclasses import replace
 from functools import partial
 
 from bench import camel, contenders, rates
@@ -32,7 +32,6 @@ def lines(bench):
 
 def over_sftp(bench):
     """Neither downloads a file, and neither waits to see it unchanged."""
-    bench.root.chmod(0o755)  # For the server's account.
 
     def ours(bench, inbox, lines):
         login = "--key-file", server.key_file, "--known-hosts", server.known_hosts
@@ -40,7 +39,7 @@ def over_sftp(bench):
         return start(bench, server.url(inbox), lines.output, [])
 
     def theirs(bench, inbox, lines):
-        path = os.path.relpath(inbox, server.data)  # Camel's paths begin at the login folder.
+        path = inbox.relative_to(server.data)  # Camel's paths begin at the login folder.
         source = (
             f"sftp:{USER}@127.0.0.1:{server.port}/{path}?download=false&stepwise=false"
             f"&privateKeyFile={server.key_file}&knownHostsFile={known_hosts}"
@@ -50,6 +49,7 @@ def over_sftp(bench):
         return camel.routing(bench, "safe", "lines", lines.output, source=source, **quick)
 
     with OpenSsh() as server:
+        bench = replace(bench, root=server.folder().path)
         known_hosts = bench.folder() / "known_hosts"  # Camel's client takes no * for the port.
         known_hosts.write_text(server.known_hosts.read_text().replace("*", str(server.port)))
         watchers = {CLI: ours} | ({camel.SAFE: theirs} if camel.is_installed() else {})

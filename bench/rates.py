@@ -23,7 +23,8 @@ from bench.harness import (
 )
 
 SERVE = "filebell serve"
-_WARM_UP, _PATIENCE = 20_000, 30
+_WARM_UP, _PASSES = 15_000, 3
+_PATIENCE = 30  # Seconds with no progress, after which the rest count as lost.
 
 
 class Lines:
@@ -80,7 +81,6 @@ def backlog(bench, title, names, contenders, destination, at_least=None):
                 found = Counter(place.names())
         finally:
             _put_back(inbox / "backlog", files)
-            _put_back(inbox / "warm-up", warm_up)
         if is_cut := going and 0 < done < len(names):
             cut_short.add(name)
         check_names(found.elements(), [n for n in names if found[n]] if is_cut else names)
@@ -100,20 +100,25 @@ def backlog(bench, title, names, contenders, destination, at_least=None):
 
 
 def _warm(folder, inbox, place, number):
-    folder.rename(inbox / "warm-up")
-    if not wait_for(place.count, 1, patience=60):
-        raise RuntimeError("a contender sent nothing in its first minute")
-    check_number(wait_for(place.count, number, _PATIENCE), number)
-    time.sleep(0.5)  # It may still be recording the last of them, or moving them.
-    (inbox / "warm-up").rename(folder)  # Or one that polls would go on listing them.
-    _put_back(inbox / "warm-up", folder)
+    """In passes, with pauses in which a JVM can compile what it has learnt."""
+    for turn in range(_PASSES):
+        folder.rename(used := inbox / f"warm-up-{turn}")
+        try:
+            if not wait_for(place.count, 1, patience=60):
+                raise RuntimeError("a contender sent nothing in its first minute")
+            wanted = number * (turn + 1)
+            check_number(wait_for(place.count, wanted, _PATIENCE), wanted)
+            time.sleep(0.5)  # It may still be recording the last of them, or moving them.
+        finally:
+            _put_back(used, folder)  # Or one that polls would go on listing them.
+        time.sleep(0.5)
     os.sync()
     time.sleep(1)
 
 
 def _put_back(used, folder):
     """Camel's defaults move each file into .camel, and the next contender wants the same ones."""
-    if used.exists() and not folder.exists():
+    if used.exists():
         used.rename(folder)
     if (moved := folder / ".camel").exists():
         rename_all(moved, folder, os.listdir(moved))
