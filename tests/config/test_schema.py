@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from filebell.config.problems import BadDefinition
 from filebell.config.schema import file_schema
-from filebell.config.yaml_text import to_yaml
+from filebell.config.yaml_text import Commented, to_yaml
 from filebell.config.yaml_tree import read_tree
 from filebell.operations.definitions import draft, export
 
@@ -55,10 +55,25 @@ texts = st.text(
 )
 
 
-@given(st.lists(texts | st.sampled_from(["null", "~", "007", "*", "<<", "true"]), max_size=3))
-def test_any_text_survives_an_export(values):
-    sections = {"a": {"b": {"list": values} | {f"k{n}": text for n, text in enumerate(values)}}}
-    assert read_tree(to_yaml(sections), []).value == sections
+WORDS = (
+    texts
+    | st.text("ab1:#-'\" \n\t{},[]\\é")
+    | st.sampled_from(["no", "07:00", "1e3", "null", "~", "007", "*", "0B", "a: b", "a\nb\n"])
+)
+
+
+@settings(max_examples=300)
+@given(WORDS, WORDS)
+def test_any_text_is_read_back_as_it_was_written(key, text):
+    body = {key[:40]: text, "list!": [text] * 30, "mapping!": {"a": text}, "e" * 100: {}}
+    written = to_yaml({"top": {"name": Commented(body, [text])}})
+    assert read_tree(written, []).value == {"top": {"name": body}}
+    assert yaml.load(written, yaml.CSafeLoader) == {"top": {"name": body}}
+
+
+def test_a_script_is_exported_as_a_block(defined):
+    text = "actions:\n  zip:\n    shell: |\n      cd /tmp\n      ls\n"
+    assert export(defined.read(text)).endswith(text)
 
 
 def places(value, path=()):

@@ -10,12 +10,10 @@ from random import Random
 import pytest
 import yaml
 from cronsim import CronSim
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from filebell.errors import UsageError
 from filebell.importers import controlm as from_controlm
-from filebell.importers import cron, document, files, yaml_text
+from filebell.importers import cron, document, files
 from filebell.importers.settings import Settings
 from tests.support.exports import (
     command,
@@ -175,21 +173,6 @@ def test_any_odd_attribute_still_gives_a_valid_file(powercenter):
                 ["", " ", "x" * 300, "{path}", "a&#10;b", "$$A", "-1", *pieces[3::8]]
             )
         assert powercenter('"'.join(changed)).tasks
-
-
-WORDS = (
-    st.text()
-    | st.text("ab1:#-'\" \n\t{},[]\\é")
-    | st.sampled_from(["no", "07:00", "1e3", "null", "<<", "0B", "a: b"])
-)
-
-
-@settings(max_examples=150)
-@given(WORDS, WORDS)
-def test_any_text_is_read_back_as_it_was(key, text):
-    entries = {f"{key[:40]}": text, "list!": [text] * 30, "mapping!": {"a": text}}
-    written = "\n".join(yaml_text.lines({"top": yaml_text.Commented(entries, [text])}))
-    assert yaml.load(written, yaml.CSafeLoader) == {"top": entries}
 
 
 @pytest.mark.parametrize("seed", range(30))

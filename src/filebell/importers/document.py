@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from filebell.importers import spelling, yaml_text
+from filebell.config.yaml_text import Commented, to_yaml
+from filebell.importers import spelling
 from filebell.importers.drafts import Draft, Imported, Note, Task, Watch, Workflow
-from filebell.importers.yaml_text import Commented
 from filebell.text import count, inert
 
 
@@ -19,12 +19,8 @@ def write(imported: Imported) -> str:
         "watches": {watch.name: _watch(watch) for watch in imported.watches},
         "workflows": {workflow.name: _workflow(workflow) for workflow in imported.workflows},
     }
-    blocks = ["\n".join(f"# {inert(_line(note))}" for note in imported.notes)]
-    for section, definitions in sections.items():
-        for number, (name, definition) in enumerate(definitions.items()):
-            heading = "" if number else f"{section}:\n"
-            blocks.append(heading + "\n".join(yaml_text.lines({name: definition}, "  ")))
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    notes = "".join(f"# {inert(_line(note))}\n" for note in imported.notes)
+    return "\n".join(filter(None, [notes, to_yaml(sections)]))
 
 
 def report(imported: Imported) -> Iterator[str]:

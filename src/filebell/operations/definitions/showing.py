@@ -6,8 +6,10 @@ from dataclasses import replace
 from filebell.config import sealing
 from filebell.config.catalogue import SECTIONS, Catalogue, Document
 from filebell.config.shapes import Json
-from filebell.config.yaml_text import to_yaml
+from filebell.config.yaml_text import Commented, to_yaml
 from filebell.text import inert
+
+_MOSTLY_ONE = ("match", "ignore", "regex", "paths", "schedule", "expect", "precondition")
 
 
 def with_switch(document: Document) -> Document:
@@ -22,9 +24,18 @@ def shown(document: Document) -> Json:
     return deepcopy(sealing.hide(with_switch(document)).body)
 
 
+def _laid_out(body: Json) -> Commented:
+    plainer = {key: body[key][0] for key in _MOSTLY_ONE if len(body.get(key) or ()) == 1}
+    if tasks := body.get("tasks"):
+        plainer["tasks"] = Commented({name: Commented(task) for name, task in tasks.items()})
+    return Commented(body | plainer)
+
+
 def export(catalogue: Catalogue) -> str:
     documents = catalogue.documents.values()
-    sections = {s: {d.name: shown(d) for d in documents if d.section == s} for s in SECTIONS}
+    sections: dict[str, dict[str, Commented]] = {
+        s: {d.name: _laid_out(shown(d)) for d in documents if d.section == s} for s in SECTIONS
+    }
     folders = sorted({inert(document.folder) for document in documents})
     heading = "".join(f"# Relative paths were written to count from {f}\n" for f in folders)
-    return heading + to_yaml({section: bodies for section, bodies in sections.items() if bodies})
+    return heading + to_yaml(sections)
