@@ -136,7 +136,7 @@ def test_paths_can_be_moved(controlm):
 def test_ctmfw_that_needs_a_shell_stays_a_command(controlm, line):
     result = controlm({"J": command(line)})
     assert result.tasks["J"] == {"shell": f"filebell {line}"}
-    assert result.says("must be on its worker's PATH")
+    assert not result.says("PATH")
 
 
 def test_only_calls_of_ctmfw_are_rewritten(controlm):

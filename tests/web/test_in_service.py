@@ -62,3 +62,9 @@ def test_a_file_fails_is_mended_and_is_retried_through_the_api(site):
     assert site.run("user", "link").stdout.startswith(f"{served.url}/signin?link=")
     assert served.stop() == 0
     assert "Traceback" not in served.stderr
+
+
+def test_a_command_finds_filebell_though_it_is_not_on_the_path(site):
+    config = {"actions": {"own": {"shell": "filebell --version"}}}
+    served = site.serve(config, env={"PATH": "/usr/bin:/bin"})
+    assert served.api.post("/actions/own/test").json()["ok"]

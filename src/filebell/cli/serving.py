@@ -7,6 +7,7 @@ import os
 import re
 import resource
 import signal
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -38,6 +39,8 @@ def serve(options: dict[str, Any]) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If ignored, no exit code could be read.
     signal.signal(signal.SIGIO, shrug)
     fill_closed_streams()
+    # Commands may call `filebell`, also when it runs from a venv that is not on PATH.
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         most = _MOST_DESCRIPTORS if hard < 0 else min(hard, _MOST_DESCRIPTORS)

@@ -69,10 +69,7 @@ def within_script(task: Task, script: str) -> str:
         return script
     if any(_MENTION.findall(_CALL.sub(r"\1", script))):
         task.differs("it names ctmfw; where that is a call, write `filebell ctmfw`")
-    script, calls = _CALL.subn(r"\1filebell ctmfw", script)
-    if calls:
-        task.remark("it calls `filebell ctmfw`, so filebell must be on its worker's PATH")
-    return script
+    return _CALL.sub(r"\1filebell ctmfw", script)
 
 
 def _wait(task: Task, path: str, given: dict[str, str], settings: Settings) -> None:
