@@ -44,14 +44,6 @@ class Sieve:
     kinds: Sequence[str] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Numbered(history.Filter):
-    numbers: Sequence[int]
-
-    def conditions(self) -> Iterator[ColumnElement[bool]]:
-        yield events.c.id.in_(self.numbers)
-
-
 _ARGS = ("above", "below", "limit", "watch", "state", "kind", "action")
 _open = events.c.finished.is_(None)
 _WATCH_ID = Query(select(watches.c.id).where(watches.c.name == arg("name")), "name")
@@ -102,6 +94,15 @@ def numbers(tx: Transaction, sieve: Sieve, span: Span, limit: int) -> list[int]:
         if len(found) == limit:  # The remaining runs matter only where they beat these.
             span = span.short_of(found[-1])
     return found
+
+
+def heads(tx: Transaction, sieve: Sieve, limit: int) -> list[int]:
+    """The oldest few of each run, such as the queue of one action."""
+    return [
+        number
+        for terms, values in _runs(tx, sieve)
+        for (number,) in tx.rows(_query(False, *terms), 0, ENDLESS, limit, *values)
+    ]
 
 
 def _runs(tx: Transaction, sieve: Sieve) -> Iterator[tuple[list[str], tuple[Any, ...]]]:
@@ -166,7 +167,7 @@ def paths_between(tx: Transaction, above: int, below: int, limit: int) -> list[t
 
 
 def read(tx: Transaction, wanted: Sequence[int]) -> list[history.PastEvent]:
-    found = history.latest(tx, _Numbered(numbers=wanted), len(wanted)) if wanted else []
+    found = history.latest(tx, history.Filter(numbers=wanted), len(wanted)) if wanted else []
     by_number = {event.number: event for event in found}
     return [by_number[number] for number in wanted if number in by_number]
 

@@ -1,8 +1,7 @@
 """Events as people look them up, make them due again, and let them expire."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, delete, func, select, true, union_all, update
@@ -59,17 +58,12 @@ class PastEvent:
         return self.origin.prefix + self.relpath.rstrip("/")
 
 
-@dataclass
-class Backlog:
-    counts: Counter[str] = field(default_factory=Counter)  # Of the open events, by state.
-    oldest: int | None = None  # The number of the first that is due.
-
-
 @dataclass(frozen=True, kw_only=True)
 class Filter:
     """Events that meet every condition given."""
 
     number: int | None = None
+    numbers: Sequence[int] | None = None
     watch_ids: Sequence[int] = ()
     states: Sequence[str] = ()
     file: tuple[int, str] | None = None  # A root's id, and a path.
@@ -79,6 +73,8 @@ class Filter:
     def conditions(self) -> Iterator[ColumnElement[bool]]:
         if self.number is not None:
             yield events.c.id == self.number
+        if self.numbers is not None:
+            yield events.c.id.in_(self.numbers)
         if self.watch_ids:
             yield events.c.watch_id.in_(self.watch_ids)
         if self.states:
@@ -129,14 +125,6 @@ _COUNT_DONE = Query(
     select(func.count(), func.max(events.c.detected)).where(_of_watch, events.c.state == DONE),
     "watch",
 )
-_backlogs = (
-    select(events.c.watch_id, events.c.state, func.count(), func.min(events.c.id))
-    .where(events.c.finished.is_(None))
-    .group_by(events.c.watch_id, events.c.state)
-)
-_id_of_name = select(watches.c.id).where(watches.c.name == arg("name")).scalar_subquery()
-_BACKLOGS = Query(_backlogs)
-_BACKLOG = Query(_backlogs.where(events.c.watch_id == _id_of_name), "name")
 _again = update(events).values(
     state=DUE, action="", failures=0, due_at=0, note=None, rounds=events.c.rounds + 1
 )
@@ -205,18 +193,6 @@ def _attempts_by_event(tx: Transaction, numbers: list[int]) -> dict[int, list[At
 
 def attempts_of(tx: Transaction, number: int) -> list[Attempt]:
     return [Attempt(*attempt) for attempt in tx.rows(_ATTEMPTS, number)]
-
-
-def backlogs(tx: Transaction, watch_names: Sequence[str]) -> dict[int, Backlog]:
-    """By watch: of those named, or of all."""
-    rows = [row for n in watch_names if n.isprintable() for row in tx.rows(_BACKLOG, n)]
-    found: dict[int, Backlog] = {}
-    for watch_id, state, count, oldest in rows if watch_names else tx.rows(_BACKLOGS):
-        backlog = found.setdefault(watch_id, Backlog())
-        backlog.counts[state] = count
-        if state == DUE:
-            backlog.oldest = oldest
-    return found
 
 
 def count_open(tx: Transaction, watch_id: int) -> dict[str, int]:

@@ -20,6 +20,7 @@ WATCH_STATES: Final = (
 # A watch has a state, and may also be any of these.
 CONDITIONS: Final = ("healthy", "unhealthy", "late", "failing")
 BY_STATUS: Final = ("status", "due", "failed", "last_scan")
+MOST_COUNTED: Final = 1000
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,12 @@ class Choice:
     pools: Sequence[str] = ()
     statuses: Sequence[str] = ()
     sort: str = "name"  # Or type, owner, pool, or one of BY_STATUS. With - in front, descending.
+    capped: bool = False  # Whether a watch's counts may stop at MOST_COUNTED.
+
+    @property
+    def most_counted(self) -> int | None:
+        is_by_count = self.sort.lstrip("-") in ("due", "failed")
+        return MOST_COUNTED if self.capped and not is_by_count else None
 
 
 def find(catalogue: Catalogue, section: Section, name: str) -> Document:
@@ -76,8 +83,8 @@ def page(
         lambda d: (_sort_value(catalogue, d, known.get(d.name), by), d.name.casefold(), d.name),
         *(choice.sort.startswith("-"), cursor, limit),
     )
-    entries = _entries(catalogue, found.items, known or _statuses(tx, home, found.items))
-    return Page(entries, found.next, found.total)
+    known = known or _statuses(tx, home, found.items, choice.most_counted)
+    return Page(_entries(catalogue, found.items, known), found.next, found.total)
 
 
 def names(
@@ -95,15 +102,17 @@ def _choose(
     chosen = [document for document in within if all(_tests(catalogue, document, choice))]
     # A status costs most, so it is worked out for the page alone where that will do.
     needed = choice.statuses or choice.sort.lstrip("-") in BY_STATUS
-    known = _statuses(tx, home, chosen) if needed else {}
+    known = _statuses(tx, home, chosen, choice.most_counted) if needed else {}
     if choice.statuses:
         chosen = [d for d in chosen if _conditions(known[d.name]) & {*choice.statuses}]
     return chosen, known
 
 
-def _statuses(tx: Transaction, home: Path, documents: list[Document]) -> dict[str, Status]:
+def _statuses(
+    tx: Transaction, home: Path, documents: list[Document], most: int | None = None
+) -> dict[str, Status]:
     names = [document.name for document in documents if document.section == "watches"]
-    return {s.name: s for s in statuses(tx, home, names, totals=False)} if names else {}
+    return {s.name: s for s in statuses(tx, home, names, totals=False, most=most)} if names else {}
 
 
 def _entries(

@@ -9,9 +9,10 @@ from filebell import text
 from filebell.config.served import DEFAULT_POOL
 from filebell.engine import presence
 from filebell.engine.report import Report, RootReport
-from filebell.ledger import deadlines, history, states, watches
+from filebell.ledger import backlogs, deadlines, history, states, watches
+from filebell.ledger.backlogs import Backlog
 from filebell.ledger.files import TOO_LONG
-from filebell.ledger.history import Backlog
+from filebell.ledger.history import PastEvent
 from filebell.ledger.query import Transaction
 from filebell.ledger.watches import StoredWatch
 from filebell.operations import places, story
@@ -34,6 +35,7 @@ class Status:
     due: int = 0
     running: int = 0
     failed: int = 0
+    capped: bool = False  # Whether there are more than `due` or `failed` say.
     done: int | None = None
     late: bool = False
     oldest_due: str | None = None
@@ -53,10 +55,17 @@ def stalled_runs(tx: Transaction, home: Path) -> list[str]:
 
 
 def statuses(
-    tx: Transaction, home: Path, names: Sequence[str] = (), totals: bool = True
+    tx: Transaction,
+    home: Path,
+    names: Sequence[str] = (),
+    totals: bool = True,
+    most: int | None = None,
 ) -> list[Status]:
-    """Without `totals`, which are `done` and `last_done`, the cost does not grow with history."""
-    survey = _Survey(tx, home, names)
+    """Without `totals`, which are `done` and `last_done`, the cost does not grow with history.
+
+    With `most`, at which counts stop, it does not grow with the backlog of those named either.
+    """
+    survey = _Survey(tx, home, names, most)
     stored = {w.name: w for w in watches.read_some(tx, names) if w.definition}
     if unknown := [name for name in names if name not in stored and name not in survey.served]:
         raise no_such_watch(tx, unknown[0])
@@ -70,11 +79,11 @@ def statuses(
 
 
 class _Survey:
-    def __init__(self, tx: Transaction, home: Path, names: Sequence[str]) -> None:
+    def __init__(self, tx: Transaction, home: Path, names: Sequence[str], most: int | None) -> None:
         self._tx = tx
         self._nodes = {node.id: node for node in presence.living(tx, home)}
         self._stalls = {node_id: presence.why_stalled(home, node_id) for node_id in self._nodes}
-        self._backlogs, self._late = history.backlogs(tx, names), deadlines.missed(tx)
+        self._backlogs, self._late = backlogs.read(tx, names, most), deadlines.missed(tx)
         self._stalled = places.stalled(tx, self._nodes.values())
         self.served = {name: rest for name, *rest in watches.served_bodies(tx, names)}
 
@@ -135,22 +144,21 @@ class _Survey:
     def _add_backlog(
         self, status: Status, watch: StoredWatch, backlog: Backlog, running: bool
     ) -> None:
-        def latest(*wanted: str, troubled: bool = False) -> list[str]:
-            chosen = history.Filter(watch_ids=[watch.id], states=wanted, troubled=troubled)
-            found = history.latest(self._tx, chosen, _EXAMPLES)
+        def told(found: list[PastEvent]) -> list[str]:
             return [f"{e.relpath or e.kind}: {story.tell(e, running, lines=1)}" for e in found]
 
-        counts = backlog.counts
+        counts, status.capped = backlog.counts, backlog.is_capped
         status.running = counts[states.RUNNING] if running else 0
         status.failed = counts[states.FAILED] + counts[states.PARKING]
         status.due = counts.total() - status.running - status.failed
         status.oldest_due = text.iso_time(backlog.oldest // 1000) if backlog.oldest else None
         if status.failed:
-            status.problems += latest(states.FAILED, states.PARKING)
+            status.problems += told(backlogs.failed(self._tx, watch.id, _EXAMPLES))
         if (more := status.failed - _EXAMPLES) > 0:
-            status.problems.append(f"{more:,} more failed; see filebell log --state failed")
+            amount = f"at least {more:,}" if status.capped else f"{more:,}"
+            status.problems.append(f"{amount} more failed; see filebell log --state failed")
         if status.due:
-            status.problems += latest(states.DUE, states.MOVING, troubled=True)
+            status.problems += told(backlogs.troubled(self._tx, watch.id, backlog, _EXAMPLES))
 
 
 def _root_problems(root: RootReport, prefixes: dict[int, str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Creating, reading, changing and deleting watches, connections, actions and workflows."""
 
 import re
+from dataclasses import replace
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -93,7 +94,7 @@ def _add_routes(section: Section) -> None:
 
     @router.get(many, name=f"list_{section}", response_model=Listed[Definition])
     async def list_all(_: Viewer, desk: AtDesk, query: query_type) -> Response:
-        wanted = section, query.choice(), query.cursor, query.limit
+        wanted = section, replace(query.choice(), capped=True), query.cursor, query.limit
         return await desk.consult(
             lambda tx, site: reply(listing.page(tx, site, desk.home, *wanted), listing.shown)
         )
