@@ -84,3 +84,15 @@ def test_a_bad_address_is_refused(web, path, status, words):
 def test_a_refused_password_is_not_quoted(web):
     reply = web.admin.post("/api/v1/users", json={"name": "ann", "password": "hunter2"})
     assert (reply.json()["problems"][0]["key"], "hunter2" in reply.text) == ("password", False)
+
+
+@pytest.mark.parametrize(
+    ("path", "error"),
+    [
+        ("events?status=failed", "status: unknown key; did you mean 'state'?"),
+        ("watches?page=2", "page: unknown key; send `next` of the page before as cursor"),
+        ("runs?per_page=5", "per_page: unknown key; write limit"),
+    ],
+)
+def test_a_guessed_filter_is_told_the_right_one(web, path, error):
+    assert web.viewer.get(f"/api/v1/{path}").json()["error"] == error

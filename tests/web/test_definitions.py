@@ -238,3 +238,11 @@ def test_a_connection_is_tried_saved_or_not(web):
         assert (verdict["ok"], [f["ok"] for f in verdict["findings"]]) == (False, [True, False]), (
             verdict
         )
+
+
+def test_a_workflow_is_started_at_its_own_address(web):
+    body = {"parameters": {"region": "eu"}, "tasks": {"nap": {"sleep": "1s"}}}
+    assert web.admin.put("/api/v1/workflows/nightly", json=body).status_code == 201
+    for given, region in (None, "eu"), ({"parameters": {"region": "us"}}, "us"):
+        run = web.operator.post("/api/v1/workflows/nightly/start", json=given)
+        assert (run.status_code, run.json()["parameters"]) == (201, {"region": region})

@@ -1,10 +1,10 @@
 """What the lists have in common: their queries and their pages."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -33,6 +33,11 @@ Moment = Annotated[
 
 
 class Paged(Given):
+    advice: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(("page", "offset", "skip"), "send `next` of the page before as cursor"),
+        **dict.fromkeys(("per_page", "page_size", "size"), "write limit"),
+        **dict.fromkeys(("order", "order_by"), "write sort=KEY, or sort=-KEY for the reverse"),
+    }
     limit: int = Field(paging.USUAL, ge=1, le=paging.LARGEST)
     cursor: str = Field("", max_length=2000, description="`next` of the page before.")
 

@@ -2,20 +2,23 @@
 
 import json
 import re
-from collections.abc import Callable, Coroutine
-from typing import Any, Final
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any, ClassVar, Final
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError
 from starlette.datastructures import MutableHeaders
 
+from filebell.config.problems import label, suggest
 from filebell.errors import UsageError
 from filebell.web.access import guard_of
 from filebell.web.replies import API, Json
 
 DEEPEST: Final = 20
 SLASH_IN_NAME: Final = "\0"
+_MOST_UNKNOWN = 20
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
@@ -23,6 +26,22 @@ class Given(BaseModel):
     """A request's body, or its query. A misspelt key is refused, not ignored."""
 
     model_config = ConfigDict(extra="forbid")
+    advice: ClassVar[Mapping[str, str]] = {}  # For keys that people expect.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        if isinstance(given, dict) and (unknown := [key for key in given if key not in known]):
+            errors = [cls._unknown(key, known) for key in unknown[:_MOST_UNKNOWN]]
+            raise ValidationError.from_exception_data(cls.__name__, errors)
+        return given
+
+    @classmethod
+    def _unknown(cls, key: str, known: list[str]) -> InitErrorDetails:
+        context = {"advice": cls.advice.get(key) or suggest(key, known)}
+        error = PydanticCustomError("unknown_key", "unknown key; {advice}", context)
+        return {"type": error, "loc": (label(key),), "input": None}
 
 
 class Problem(BaseModel):

@@ -52,9 +52,12 @@ class RunQuery(Paged):
     sort: Literal["-started", "started"] = "-started"
 
 
-class NewRun(Given):
-    workflow: Text
+class Start(Given):
     parameters: dict[str, str | int | float] = Field({})
+
+
+class NewRun(Start):
+    workflow: Text
 
 
 class Raising(Given):
@@ -83,6 +86,15 @@ async def start_run(caller: Operator, desk: AtDesk, body: NewRun) -> Response:
         return operations.start(tx, catalogue, body.workflow, parameters, caller.name)
 
     return await _show(desk, await desk.write(start), 201)
+
+
+@router.post("/workflows/{name}/start", response_model=Run, status_code=201)
+async def start_workflow(
+    caller: Operator, desk: AtDesk, name: Text, body: Start | None = None
+) -> Response:
+    """The same as `POST /runs`."""
+    run = NewRun(workflow=name, parameters=body.parameters if body else {})
+    return await start_run(caller, desk, run)
 
 
 @router.post("/runs/raise", response_model=Reached)
