@@ -8,6 +8,7 @@ from filebell.config import vault as vault_module
 from filebell.config.connections import Secret
 from filebell.config.secrets import reveal
 from filebell.errors import Unavailable
+from filebell.operations.definitions import export
 from tests.support.proxy import Proxy
 from tests.support.servers.base import PASSWORD, free_port
 from tests.support.servers.vault import TOKEN, Vault
@@ -173,3 +174,15 @@ def test_tls_is_verified_and_a_sealed_vault_is_named(monkeypatch):
         assert read() == PASSWORD
         server.client.sys.seal()
         assert "sealed" in failure()
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://hooks.chat.example/services/T0A/B0B/OnlyLettersByChanceInHere",
+        "https://hooks.flows.example/hooks/catch/123456/ab3cd9/",
+        "https://chat.example/api/webhooks/123/short_pieces-of_a-token",
+    ],
+)
+def test_the_address_of_a_hosted_webhook_is_a_secret(defined, url):
+    assert url not in export(defined.read(f"actions: {{tell: {{http: '{url}'}}}}"))

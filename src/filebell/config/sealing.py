@@ -24,7 +24,8 @@ is_credential = re.compile(_CREDENTIAL, re.IGNORECASE).search
 # A login, a parameter that sounds like one, or a long random part, as chat services have.
 holds_credential = re.compile(
     rf"//[^/]*@|[?&]([\w.-]{{0,40}}({_CREDENTIAL})[\w.-]{{0,40}}|sig|code)="
-    r"|[^/][/=](?=[\w-]*\d)(?=[\w-]*[a-z])([\w-]*[a-z0-9]{20}|[0-9a-f-]{36})",
+    r"|[^/][/=](?=[\w-]*\d)(?=[\w-]*[a-z])([\w-]*[a-z0-9]{20}|[0-9a-f-]{36})"
+    r"|//hooks\.|/api/webhooks/",  # Slack's, Zapier's and Discord's, whatever their letters.
     re.IGNORECASE,
 ).search
 _FILL_IN = 'give the secret in its place, or {env: NAME}, {file: PATH} or {vault: "PATH#FIELD"}'
