@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from filebell.config import yaml_tree
 from filebell.config.address import Address
 from filebell.config.connections import Connection, Secret
 from filebell.config.file import LARGEST, find_connection, load_connections
@@ -298,3 +299,17 @@ def test_no_punctuation_around_a_secret_brings_it_into_a_message(before, after):
     except UsageError as error:
         said = str(error)
     assert SECRET not in said
+
+
+@pytest.mark.parametrize("item", ["- a\n", "a,", "{a: b},"])
+def test_too_many_values_are_refused_before_any_is_parsed(monkeypatch, item):
+    monkeypatch.delattr(yaml_tree, "_Builder")
+    faults = []
+    assert yaml_tree.read_tree(item * 2_000_001, faults) is None
+    assert "more than 2,000,000 lines, commas and keys" in faults[0].problem
+
+
+def test_a_misspelt_key_is_not_also_called_missing(defined):
+    assert defined.errors("watches: {a: {path: in}}") == [
+        "1: watches.a: unknown key 'path'; did you mean 'paths'?"
+    ]

@@ -38,7 +38,7 @@ watches:
         ("paths: in, regex: '(?i)a|b'", "paths: in, match: b"),
         ("paths: in, ignore: '?.csv'", "paths: in, match: '*.csv'"),
         ("paths: /data/in, connection: one", "paths: in, connection: two"),
-        ("paths: /in, connection: one", "paths: /in, connection: you"),
+        ("paths: /in, connection: one", "paths: 'sftp://me@host/in'"),
         ("paths: 'smb://me@nas/Share/In'", "paths: 'smb://you@NAS:445/share/in'"),
     ],
 )
@@ -64,11 +64,18 @@ def test_refused(defined, taker, other):
         ("paths: in, recursive: true", "paths: in/done, recursive: true"),
         ("paths: in, depth: 1, match: 'eu/*'", "paths: in, depth: 1, match: 'us/*'"),
         ("paths: in, connection: one", "paths: in, connection: you"),
+        ("paths: /in, connection: one", "paths: /in, connection: you"),
+        ("paths: 'ftp://me@host/in'", "paths: 'ftps://you@host/in'"),
         ("paths: in, connection: aws", "paths: in, connection: minio"),
     ],
 )  # fmt: skip
 def test_accepted(defined, taker, other):
     assert list(defined.read(SITE % (taker, other)).watches) == ["a", "b"]
+
+
+def test_one_watch_may_have_the_same_folder_of_two_accounts(defined):
+    paths = "paths: [{path: /out, connection: one}, {path: /out, connection: you}]"
+    assert len(defined.read(SITE % (paths, "paths: in")).watches["a"].watch.paths) == 2
 
 
 def served(name, folder, selection, after=None):

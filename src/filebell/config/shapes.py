@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from filebell.config.problems import Place, label
+from filebell.config.problems import Place, is_slip, label
 
 Json = dict[str, Any]
 
@@ -134,7 +134,7 @@ class Record(Shape):
             else:
                 self.refuse_unknown(key, item, place)
         for key in self.required:
-            if key not in body:
+            if key not in body and not is_slip(key, value.keys() - body.keys()):
                 place.refuse(f"the key {key!r} is missing; add it")
         if self.together:
             self.together(body, place)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from filebell.config import dated
-from filebell.config.address import HOME, is_url, parse_url
+from filebell.config.address import is_url, parse_url
 from filebell.config.definitions import Selection, Watch
 from filebell.config.problems import Place
 from filebell.config.served import ServedWatch
@@ -18,7 +18,6 @@ _PORTS = {"sftp": 22, "ftp": 21, "ftps": 21, "smb": 445}
 class Folder:
     number: int  # Among the watch's paths.
     where: str  # The one spelling of it, with a `/` at its end.
-    user: str | None
     selection: Selection
     written_to: tuple[str, ...]  # Folders, spelt likewise, which the watch leaves out.
 
@@ -47,7 +46,8 @@ def _spelling(location: str, served: ServedWatch, resolve: Callable[[str], str])
     stores = (c.endpoint for c in served.connections if c.address.server == address.server)
     port = address.port or _PORTS.get(scheme) or (next(stores, None) or "").rstrip("/")
     server = f"{address.host.removesuffix('.')}:{port}".lower().replace("localhost:", "127.0.0.1:")
-    user = address.user if path.startswith(HOME + "/") else ""
+    # SFTP and FTP accounts are mostly confined to trees of their own. A share is the same for all.
+    user = "" if scheme == "smb" else address.user
     return f"{scheme} {user}@{server} {path.lower() if scheme == 'smb' else path}"
 
 
@@ -68,7 +68,6 @@ def folders_of(served: ServedWatch, resolve: Callable[[str], str]) -> Iterator[F
         yield Folder(
             number,
             _spelling(path.source, served, resolve),
-            parse_url(path.source)[0].user if is_url(path.source) else None,
             path.selection,
             tuple(_spelling(folder, served, resolve) for folder in written_to),
         )

@@ -113,8 +113,6 @@ def clashes(changed: Sequence[ServedWatch], running: Sequence[ServedWatch]) -> I
 
 def _fault(own: _Claim, other: _Claim) -> Fault:
     advice = "give them patterns that exclude each other, or make them one watch"
-    if own.folder.user != other.folder.user:
-        advice += ". If each account has a tree of its own, write the paths without the first /"
     return Fault(
         ("watches", own.watch, "paths", str(own.folder.number)),
         f"the watch {label(other.watch)!r} could match the same files, and "
