@@ -75,3 +75,17 @@ def check_accessible(page):
         for node in violation["nodes"]
     ]
     assert not found, f"{page.url}: {found[:3]}"
+
+
+def column(page):
+    """The links that begin the rows of a page's table."""
+    return page.locator("td.first a")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def redraw(page):
+    """Brings the page up to date now, as it does by itself every few seconds."""
+    page.evaluate("import('/static/live.js').then((live) => live.refresh())")

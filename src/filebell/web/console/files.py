@@ -31,6 +31,7 @@ _COLUMNS = (
     "id",
     "watch",
     "event",
+    "name",
     "path",
     "size",
     "modified",

@@ -19,6 +19,7 @@ from pydantic import BaseModel, ValidationError
 
 from filebell import __version__, text
 from filebell.config import parsers
+from filebell.config.catalogue import NOUNS
 from filebell.errors import UsageError
 from filebell.web.access import csrf_token
 from filebell.web.replies import Refusal
@@ -46,9 +47,11 @@ def filled_in(request: Request, model: type[M]) -> M:
     fields = {key: field for key, field in model.model_fields.items() if key in given}
     lists = {key for key, field in fields.items() if get_origin(field.annotation) is list}
     try:
-        return model(**{key: [given[key]] if key in lists else given[key] for key in fields})
+        query = model(**{key: [given[key]] if key in lists else given[key] for key in fields})
     except ValidationError as error:
         raise RequestValidationError(error.errors()) from None
+    # The API splits these at commas, which a name may hold.
+    return query.model_copy(update={key: [given[key]] for key in lists & {*NOUNS.values()}})
 
 
 def _when(moment: float | str | None) -> Markup:

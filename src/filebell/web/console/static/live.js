@@ -19,9 +19,11 @@ function redraw(region, fresh) {
   const focused = region.contains(document.activeElement) ? document.activeElement : null;
   const place = [...region.querySelectorAll(FOCUSABLE)].indexOf(focused);
   const scrolled = [...region.querySelectorAll("[id][tabindex]")].map((it) => [it.id, it.scrollLeft, it.scrollTop]);
+  const chosen = [...region.querySelectorAll("select[id]")].filter((it) => !it.selectedOptions[0].defaultSelected).map((it) => [it.id, it.value]);
   const mark = focused && markOf(focused);
   region.replaceChildren(...fresh.childNodes);
   for (const [id, left, top] of scrolled) document.getElementById(id)?.scrollTo(left, top);
+  for (const [id, value] of chosen) Object.assign(document.getElementById(id) ?? {}, { value });
   for (const element of kept.map((id) => document.getElementById(id)).filter(Boolean)) {
     element[element.matches("details") ? "open" : "checked"] = true;
   }
