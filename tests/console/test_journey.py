@@ -6,22 +6,10 @@ import subprocess
 from playwright.sync_api import expect
 
 from tests.console import visiting
+from tests.console.filling import choose, follow, press, type_in
 from tests.support.servers.base import PASSWORD
 from tests.support.servers.sftp import USER, OpenSsh
 from tests.support.service import Served
-
-
-def press(part, name):
-    part.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
-def type_in(part, **values):
-    for label, value in values.items():
-        part.get_by_role("textbox", name=label.replace("_", " "), exact=True).first.fill(str(value))
 
 
 def sign_in(page):
@@ -48,15 +36,15 @@ def create_watch(page, folder):
     follow(page, "Watches")
     follow(page, "New watch")
     form, dialog = page.locator("[data-section=watches]"), page.get_by_role("dialog")
-    form.get_by_role("combobox", name="Connection", exact=True).select_option("acme")
+    choose(form, "Connection", "acme")
     type_in(form, Name="orders", Folder=folder.name, Unchanged_for=0, Poll_every=0.2)
     form.get_by_role("textbox", name="Wildcards").fill("*.csv")
     expect(page.locator("#preview li")).to_have_text("notes.txtNo: not matched by *.csv")
-    press(form.get_by_role("group", name="When a file is created"), "Create a new one…")
+    press(form.get_by_role("group", name="When a file is created"), "New action…")
     type_in(dialog, Name="load", Command="grep -q 'no such row' {local}")
     press(dialog, "Save")
     expect(dialog).to_be_hidden()
-    form.get_by_role("combobox", name="After success").select_option("move")
+    choose(form, "After success", "move")
     type_in(form, Archive_folder="done")
     press(form, "Save")
     expect(page).to_have_url(re.compile("/watches/orders$"))

@@ -35,6 +35,8 @@ class Web:
         }
         self.viewer, self.operator, self.admin = map(self.client, self.tokens.values())
         self.stranger = self.client()
+        self.api = self.client(self.tokens["admin"])
+        self.api.base_url = f"{self.url}/api/v1"
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}

@@ -1,6 +1,7 @@
 """What a watch that is being written would do with the files that are in its folders now."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
@@ -25,10 +26,12 @@ from filebell.ledger.query import Transaction
 from filebell.model import CLOSED, UNWITNESSED, Entry
 from filebell.operations import definitions
 from filebell.operations.sampling import Names
+from filebell.operations.trying import untrusted_key
 from filebell.sources import Sources
 
 MOST_FOLDERS, MOST_SHOWN, LONGEST = 10, 50, 5.0
 CHOOSING: Final = ("paths", "connection", *SELECTION, *READINESS)
+_CONFIRM = "Edit the connection, and test it there to confirm the key."
 _IN_FORM_WORDS = {
     "not watched without --recursive": "not watched, as subfolders are off",
     "deeper than --depth ": "deeper than level ",
@@ -109,7 +112,9 @@ async def _look(
                 fates = await _judge(watch, view, chosen, recall(source.prefix, chosen))
     except FilebellError as error:
         folder.needs_a_person = getattr(error, "needs_a_person", False)
-        return replace(folder, problem=error.problem, hint=error.hint)
+        hint = _CONFIRM if untrusted_key(error.problem) else error.hint
+        problem = re.sub(r"^\w+://\S+: ", "", error.problem)  # The location names the server.
+        return replace(folder, problem=problem, hint=hint)
     except TimeoutError:
         return replace(folder, problem=f"no answer in {2 * LONGEST:g} s", hint="Check the server.")
     folder.files = sorted(fates, key=lambda fate: not fate.fires)

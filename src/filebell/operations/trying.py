@@ -15,7 +15,7 @@ from filebell.operations.trial import try_action
 
 LONGEST: Final = 120
 _UNTRUSTED = re.compile(
-    r"the host key of \S+ (?:is unknown:|has changed: it is) (SHA256:[\w+/]{43})"
+    r"(?:sftp://\S+: )?the host key of \S+ (?:is unknown:|has changed: it is) (SHA256:[\w+/]{43})"
     r"(?:, and (\S+) was expected)?"
 )
 
@@ -38,6 +38,11 @@ class Verdict:
     host_key: HostKey | None = None
 
 
+def untrusted_key(problem: str) -> HostKey | None:
+    shown = _UNTRUSTED.fullmatch(problem)
+    return HostKey(shown[1], shown[2]) if shown else None
+
+
 async def try_out(catalogue: Catalogue, section: Section, name: str, supplies: Supplies) -> Verdict:
     """For one that is not saved, give the catalogue from `definitions.draft`."""
     document = listing.find(catalogue, section, name)
@@ -55,6 +60,5 @@ async def try_out(catalogue: Catalogue, section: Section, name: str, supplies: S
     except TimeoutError:
         return Verdict(False, f"the test was ended after {LONGEST} s", "Try it with less to do.")
     first = next((finding for finding in findings if not finding.ok), findings[0])
-    shown = _UNTRUSTED.fullmatch(first.problem or "")
-    host_key = HostKey(shown[1], shown[2]) if shown else None
+    host_key = untrusted_key(first.problem or "")
     return Verdict(ok, first.problem, first.hint, findings=findings, host_key=host_key)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any
 
@@ -20,6 +21,8 @@ from filebell.web.replies import Json
 
 router = api_router("controls")
 
+# Not the loop's own threads, which deliveries need while a dead server holds these.
+_THREADS = ThreadPoolExecutor(4, "filebell preview")
 _Watch = body_type("watches", needs_name=False)
 
 
@@ -44,7 +47,9 @@ async def preview_watch(_: Admin, desk: AtDesk, body: _Watch) -> Any:  # type: i
         reading = desk.read(preview.recall, name, prefix, paths)
         return asyncio.run_coroutine_threadsafe(reading, loop).result()
 
-    folders = await asyncio.to_thread(asyncio.run, preview.preview(served, desk.home, recall))
+    folders = await loop.run_in_executor(
+        _THREADS, lambda: asyncio.run(preview.preview(served, desk.home, recall))
+    )
     left_out = len(served.watch.paths) - len(folders)
     return Json({"folders": [*map(asdict, folders)], "folders_left_out": left_out})
 

@@ -14,21 +14,21 @@ const asked = new Map(); // For each part of the page, the last question put for
 let refusedAt; // The servers at which a login was refused. Trying on could lock the account.
 let timer;
 
-// Gives the reply or the refusal, or nothing if it was asked already or is out of date by now.
+// Gives the reply or the refusal, or nothing if it was asked already. One at a time: the form
+// is looked at again after each.
 async function ask(part, path, body) {
   const question = JSON.stringify(body);
-  if (asked.get(part) === question) return;
+  if (asked.get(part) === question || part.ariaBusy) return;
   asked.set(part, question);
   part.ariaBusy = "true";
   const reply = await call("POST", path, { ...body, name: form.dataset.name }).catch((error) => error);
-  if (asked.get(part) !== question) return;
   part.ariaBusy = null;
+  showSoon();
   return reply;
 }
 
 function say(part, ...children) {
   asked.delete(part);
-  part.ariaBusy = null;
   part.replaceChildren(...children);
 }
 
@@ -47,7 +47,7 @@ function drawFolder({ location, files, matched, others, is_complete, problem, hi
   if (problem) return element("section", "", heading, element("p", "notice warn", icon("warn"), `${sentence(problem)} ${hint ?? ""}`));
   const [yes, all] = [matched, matched + others].map((count) => count.toLocaleString("en"));
   const sample = files.length < matched + others ? ` ${files.length} are shown.` : "";
-  const counts = files.length ? `${yes} of ${is_complete ? "" : "the first "}${all} match${matched === 1 ? "es" : ""}.${sample}` : is_complete ? "The folder is there, and empty." : "The listing takes too long for a preview.";
+  const counts = files.length ? `${yes} of ${is_complete ? "" : "the first "}${all} names match${matched === 1 ? "es" : ""}.${sample}` : is_complete ? "The folder is there, and empty." : "The listing takes too long for a preview.";
   const row = ({ path, fires, reason }) =>
     element("li", fires ? "ok" : "muted", icon(fires ? "ok" : "skip"), element("span", "mono", plain(path)), element("span", "small", fires ? `Fires ${reason}` : `No: ${plain(reason)}`));
   return element("section", "", heading, element("p", "help", counts), element("ul", "", ...files.map(row)));
@@ -65,6 +65,7 @@ async function showFiles({ definition, places }) {
   else if (reply) {
     refusedAt = reply.folders.some((folder) => folder.needs_a_person) && servers;
     box.replaceChildren(...reply.folders.map(drawFolder));
+    if (refusedAt) box.append(element("section", "help", "The preview is paused, so that the account is not locked. Press “Look again”."));
     if (reply.folders_left_out) box.append(element("section", "help", `Only the first ${reply.folders.length} paths are previewed.`));
   }
 }
@@ -87,12 +88,13 @@ function show() {
   for (const item of itemsOf(form.querySelector("[data-key=expect]"))) showDeadlines(item, taken);
 }
 
-for (const kind of ["edited", "focusout"]) {
-  form.addEventListener(kind, () => {
-    clearTimeout(timer);
-    timer = setTimeout(show, PAUSE);
-  });
+function showSoon() {
+  clearTimeout(timer);
+  timer = setTimeout(show, PAUSE);
 }
+
+form.addEventListener("edited", showSoon);
+form.addEventListener("focusout", showSoon);
 document.getElementById("look-again").addEventListener("click", () => {
   refusedAt = undefined;
   asked.delete(box);

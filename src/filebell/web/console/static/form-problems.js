@@ -26,7 +26,9 @@ export function fieldOf({ key, message, field }, places) {
 // Returns the words that belong to no field.
 export function showProblems(form, problems, places) {
   const general = [];
-  for (const problem of problems) {
+  // A key that mirrors another has that one's problems over again.
+  const isEcho = ({ key, message }, at) => !places.has(key) && problems.slice(0, at).some((it) => it.message === message && it.key !== key);
+  for (const problem of problems.filter((it, at) => !isEcho(it, at))) {
     const [field, words] = fieldOf(problem, places);
     const control = field && controlOf(field);
     if (!control) {

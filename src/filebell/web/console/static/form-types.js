@@ -65,7 +65,8 @@ function words(line) {
   if (found.some((word) => /^["']$/.test(word))) throw new Mistake("A quote is not closed. Put a ' inside \"double quotes\".");
   return found.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
 }
-const quoted = (word) => (/^[^\s"']+$/.test(word) ? word : `"${word.replaceAll('"', `"'"'"`)}"`);
+const OPERATOR = /(?<=^|\s)(\|\|?|&&?|\d?>\S*|<|;)(?=\s|$)/;
+const quoted = (word) => (/^[^\s"']+$/.test(word) && !OPERATOR.test(word) ? word : `"${word.replaceAll('"', `"'"'"`)}"`);
 const lines = (all) => all.split("\n").filter((line) => line.trim());
 
 const command = {
@@ -76,7 +77,7 @@ const command = {
   take(field) {
     const line = control(field).value;
     if (part(field, "lines").checked) return typed(field) && lines(line);
-    const [operator] = line.replace(/"[^"]*"|'[^']*'/g, "x").match(/(?<=^|\s)(\|\|?|&&?|\d?>\S*|<|;)(?=\s|$)/) ?? [];
+    const [operator] = line.replace(/"[^"]*"|'[^']*'/g, "x").match(OPERATOR) ?? [];
     if (operator) throw new Mistake(`No shell reads this line. For ${operator} choose a shell script, or quote it to pass it on.`);
     return typed(field) && words(line);
   },
@@ -134,6 +135,7 @@ export const TYPES = {
   command,
   verbatim: { ...text, take: (field) => typed(field) && control(field).value },
   constant: { show() {}, take: (field) => JSON.parse(field.dataset.value) },
+  mirror: { show() {} },
   kept: { show() {}, take() {} },
   flag: {
     show: (field, value) => (control(field).checked = value ?? control(field).defaultChecked),
@@ -143,7 +145,7 @@ export const TYPES = {
       return checked !== defaultChecked || (checked && before === false) ? checked : undefined;
     },
   },
-  commas: joined(", ", (all) => [all]), // The server splits them.
+  commas: joined(", ", (all) => all.match(/(?:"[^"]*"|[^,])+/g)?.map((it) => it.trim()).filter(Boolean)),
   lines: joined("\n", lines),
   days: joined(", ", (all) => (/^\d+[-/.]\d+[-/.]\d+([\s,]|$)/.test(all) ? all.split(/[\s,]+/).filter(Boolean) : all)),
 };

@@ -24,7 +24,9 @@ export function reveal(root) {
   }
 }
 
-function fits({ dataset }, value) {
+function fits({ dataset }, values) {
+  const value = values[dataset.key];
+  if (dataset.type === "mirror") return same(value, values[dataset.of]);
   if (value === undefined) return false;
   if (dataset.type === "constant") return value === JSON.parse(dataset.value);
   return dataset.type !== "group" || isRecord(value) || Boolean(dataset.short);
@@ -36,7 +38,7 @@ function choose(scope, select, values) {
     within(scope, `[data-when^="${select.name}="]`)
       .filter((part) => part.dataset.when.split("=")[1] === option.value)
       .flatMap((part) => within(scope, "[data-key]").filter((field) => part.contains(field)))
-      .some((field) => field.dataset.type !== "kept" && fits(field, values[field.dataset.key]));
+      .some((field) => field.dataset.type !== "kept" && fits(field, values));
   const otherwise = Object.keys(values).length && select.querySelector("[data-otherwise]");
   select.value = ([...select.options].find(has) || otherwise || select.options[0]).value;
 }
@@ -52,7 +54,7 @@ function fillScope(scope, value, name) {
   for (const select of within(scope, "select[data-choice]")) choose(scope, select, values);
   for (const field of within(scope, "[data-key]")) {
     const { key, type } = field.dataset;
-    const given = fits(field, values[key]) ? values[key] : undefined;
+    const given = fits(field, values) ? values[key] : undefined;
     if (type === "group") fillScope(field, given);
     else if (type === "list") fillList(field, given);
     else TYPES[type].show(field, given);
@@ -119,8 +121,8 @@ function takeScope(scope, path, found) {
   const fields = within(scope, "[data-key]").filter((field) => field.dataset.key !== "$name");
   for (const field of fields) if (loaded.get(field).wasShown) values[field.dataset.key] = undefined;
   for (const field of fields.filter(isShown)) {
-    const { key } = field.dataset;
-    values[key] = takeField(field, key === plain ? path : [...path, key], found);
+    const { key, of } = field.dataset;
+    values[key] = of ? values[of] : takeField(field, key === plain ? path : [...path, key], found);
     if (key === short) found.places.set(path.join("."), field);
   }
   if (same(values, before.values)) return before.value;

@@ -44,9 +44,9 @@ export async function attempt(form, send, matters = () => true) {
   try {
     if (!problems.length) return await send(definition);
   } catch (error) {
-    const isConflict = error.status === 409 && Boolean(form.dataset.version);
+    const isConflict = error.status === 409 && error.message.includes("changed since");
     if (error.problems.length) problems.push(...error.problems);
-    else if (error.status === 409 && places.has("name")) problems.push({ key: "name", message: error.message });
+    else if (error.status === 409 && error.message.includes("exists already")) problems.push({ key: "name", message: error.message });
     else return tell(form, isConflict ? "Someone else has changed this since you opened it, so nothing was saved. Your input is kept." : error.message, isConflict);
   } finally {
     form.ariaBusy = null;
@@ -70,7 +70,7 @@ async function save(form) {
 
 // Takes the stored definition, with the keys that the user changed on top of it.
 async function merge(form) {
-  const latest = await call("GET", pathOf(form)).catch((error) => tell(form, error.message));
+  const latest = await attempt(form, () => call("GET", pathOf(form)));
   if (!latest) return;
   const { name, version, defined_in, problem, used_by, status, ...theirs } = latest;
   const [base, mine] = [saved.get(form), take(form).definition];
