@@ -110,6 +110,7 @@ class Delivery(Struct, gc=False, eq=False):
     due_at: float = 0.0
     note: str | None = None
     rounds: int = 0  # How often someone has retried or replayed it.
+    outages: int = 0  # How many of its failures were the receiver's, and used no retry.
 
     @property
     def id(self) -> str:

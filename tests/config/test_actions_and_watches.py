@@ -273,3 +273,12 @@ workflow: {a: b}
         ["15", "actions.load.shell"],
         ["17", "unknown key 'workflow'; did you mean 'workflows'?"],
     ]
+
+
+def test_the_history_outlasts_the_links_that_need_it(defined):
+    def days_kept(keys):
+        return watch(defined, f"paths: in, {keys}").watch.keep_history / 86400
+
+    assert days_kept("actions: links, keep_history: 1d") == 7
+    assert days_kept("actions: links, keep_history: 9d") == 9
+    assert days_kept("actions: facts, keep_history: 1d") == 1

@@ -8,6 +8,7 @@ import subprocess
 from contextlib import closing
 from itertools import pairwise
 
+from filebell.operations.actor import local_actor
 from tests.support.site import FILEBELL, lines, tree, until
 
 
@@ -101,6 +102,7 @@ def test_a_reload_is_all_or_nothing_and_disturbs_only_what_changed(site):
     site.write("new.txt", folder=site.root / "b")
     assert served.reload(site_of(a=watch("a", description="Renamed"), b=watch("b")))
     served.says("waiting for its actions to end")
+    until(lambda: "looks for no files" in site.run("status", "b").stdout)
     (site.root / "go").touch()
     until(lambda: "b created new.txt" in lines(noted))
     assert sorted(lines(noted)) == [
@@ -140,9 +142,13 @@ def test_enable_disable_and_scan(site):
     until(lambda: lines("noted") == ["a created one"])
     assert "filebell serve --pool dmz" in site.run("status", "far").stdout
     site.run("scan", "far", code=1)
+    with closing(sqlite3.connect(site.root / "home/ledger.db")) as ledger:
+        asked = "SELECT actor FROM log_lines WHERE watch = 'a' AND message = 'asked for a scan'"
+        assert ledger.execute(asked).fetchall() == [(local_actor(),)]
 
     site.run("disable", "a")
     served.says("a: stopped")
+    assert "is disabled" in site.run("scan", "a", code=2).stderr
     site.drop("two")
     assert served.stop() == 0
     site.serve(site_of(a=watch(poll=True, interval="1h", stable_polls=0)))

@@ -1,5 +1,9 @@
 """A receiver that is down, on the simulated clock."""
 
+import asyncio
+
+import pytest
+
 from filebell.actions.base import Outcome
 
 DOWN = Outcome("outage", "no connection")
@@ -54,3 +58,41 @@ def test_the_pause_that_the_receiver_asks_for_is_kept(sim):
     sim.advance(300)
     first, *rest = sim.calls
     assert [(call.relpath, round(call.at - first.at)) for call in rest] == [("a", 200), ("b", 200)]
+
+
+def test_an_outage_uses_no_retries_even_across_a_restart(sim):
+    sim.start(retries=2)
+    sim.fails = lambda call: DOWN
+    sim.drop("a")
+    sim.advance(100)
+    sim.stop()
+    sim.calls.clear()
+    sim.fails = lambda call: True
+    sim.start()
+    sim.advance(10)
+    assert (len(sim.calls), sim.status().failed) == (3, 1)
+
+
+@pytest.mark.parametrize("spoilt", ["inbox", "other"])
+def test_one_watchs_bad_files_do_not_hold_back_another_with_that_receiver(sim, spoilt):
+    sim.start()
+    beside = sim.start_beside("other")
+    sim.fails = lambda call: call.relpath.startswith("bad") and DOWN
+    for number in range(5):
+        sim.drop(f"../{spoilt}/bad{number}")
+    sim.advance(300)
+    sim.drop(f"../{'other' if spoilt == 'inbox' else 'inbox'}/good")
+    sim.advance(62)
+    beside.cancel()
+    sim.loop.run_until_complete(asyncio.wait([beside]))
+    assert [call.relpath for call in sim.calls if call.succeeded] == ["good"]
+
+
+def test_status_tells_of_a_receiver_and_a_folder_that_are_both_down(sim):
+    sim.start()
+    sim.fails = lambda call: DOWN
+    sim.drop("a")
+    sim.advance(2)
+    sim.inbox.rename(sim.root / "away")
+    sim.advance(30)
+    assert "to be tried again once its folder can be seen" in sim.status().problems[-1]

@@ -16,17 +16,18 @@ from hypothesis import strategies as st
 from filebell.actions.base import Site
 from filebell.actions.kafka.action import topic_of
 from filebell.actions.kafka.messages import split
-from filebell.actions.links import Key, Links, Ticket, key_of
+from filebell.actions.links import Announced, Key, Links, Ticket, key_of
 from filebell.actions.registry import make_action
 from filebell.actions.supplies import Supplies, Use
 from filebell.config.actions import ActionDefinition, Kafka
 from filebell.config.definitions import Disposal, Watch
 from filebell.config.keyring import Keyring
+from filebell.engine import copies
 from filebell.engine.claim import name_aside
 from filebell.errors import UsageError
 from filebell.ledger import states
 from filebell.ledger.downloads import Fate
-from filebell.model import event_id
+from filebell.model import Delivery, Origin, event_id
 from filebell.operations.whereabouts import Search
 from filebell.sources import Sources
 from filebell.sources.transfer import suffixed
@@ -232,8 +233,31 @@ def test_neither_temporary_keys_nor_another_version_get_a_presigned_url(
     ]
 
 
-def test_an_object_that_is_younger_than_the_move_is_not_its_copy(minio):
-    async def judge(source, file):
-        return [await source.presigner().is_copy(b"4:abc-2", file, age) for age in (0, 3600)]
+@pytest.mark.parametrize("where", ["disk", "s3"])
+def test_a_copy_in_the_archive_is_told_from_what_overwrites_it_at_once(where, tmp_path, minio):
+    async def judge(source, put):
+        put("a", b"1")
+        [file] = await source.probe(["a"])
+        facts = file.version, file.fingerprint, file.size, file.modified
+        moved = Delivery(7, Origin(1, 1, "", "", ""), "a", "created", *facts, 0, 0, "", "", 1)
+        moved.location = "archived"
+        put("archived", b"2")  # It stands for a copy that has another ETag or inode.
+        marks = await copies.marks_of(source, moved)
+        fate = Fate("archived", states.DONE, time.time(), 0, 0, marks)
+        search = Search(source, Watch(paths=()), "", Announced.by(moved).tickets()[0], fate)
+        found = [await search.find(), await replace(search, fate=replace(fate, copies=None)).find()]
+        put("archived", b"3")
+        return [bool(one) for one in (*found, await search.find())]
 
-    assert on_s3(minio, judge) == [True, False]
+    def on_disk(name, byte):
+        (tmp_path / "staged").write_bytes(byte * 100_000)
+        os.utime((tmp_path / "staged").rename(tmp_path / name), (5, 5))
+
+    async def run():
+        with closing(Sources()) as sources:
+            if where == "disk":
+                return await judge(sources.open(str(tmp_path)), on_disk)
+            folder = minio.folder()
+            return await judge(sources.open(folder.url(), minio.connection()), folder.put)
+
+    assert asyncio.run(run()) == [True, False, False]

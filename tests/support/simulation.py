@@ -241,6 +241,17 @@ class Simulation:
         self._task = self.loop.create_task(self._runner.run())
         self.advance(0.1)
 
+    def start_beside(self, name):
+        """A second watch, whose action has the same receiver. Returns its task."""
+        (self.root / name).mkdir()
+        first, action = self._runner, _Recording(self, read_effort(self.options))
+        action.gate = first.shift.routes.actions[0].gate
+        watch = read_watch([self.root / name], self.options)
+        runner = Runner(watch, Routes.of([action]), first._node, sources=first._sources)
+        task = self.loop.create_task(runner.run())
+        self.advance(0.1)
+        return task
+
     def begin(self, wait):
         sources = SimpleNamespace(open=lambda folder: _Source(self, folder))
         self._waits.append(self.loop.create_task(Waiter(wait, sources, _Clock(self)).run()))

@@ -6,38 +6,16 @@ import sys
 import threading
 import traceback
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from filebell.actions.base import DONE, Outcome, Site
+from filebell.actions.daemons import DAEMONS
 from filebell.actions.event import Event, storable
 from filebell.model import Delivery
 
-T = TypeVar("T")
-
 _KEPT_CHARACTERS, _LONGEST_PROBLEM = 4096, 300
-
-
-class _Daemons(ThreadPoolExecutor):
-    """At exit, Python waits for the threads of a real pool."""
-
-    def submit(self, work: Callable[..., T], /, *arguments: Any, **options: Any) -> Future[T]:
-        future: Future[T] = Future()
-        future.set_running_or_notify_cancel()
-
-        def run() -> None:
-            try:
-                future.set_result(work(*arguments, **options))
-            except BaseException as error:
-                future.set_exception(error)
-
-        threading.Thread(target=run, name="filebell function", daemon=True).start()
-        return future
-
-
-_DAEMONS = _Daemons()
 _STARTING = threading.Lock()
 
 
@@ -45,14 +23,14 @@ _STARTING = threading.Lock()
 def _users_loop() -> asyncio.AbstractEventLoop:
     """Not the service's, which a coroutine would stop by blocking, as `event.open()` does."""
     loop = asyncio.new_event_loop()
-    loop.set_default_executor(_DAEMONS)
+    loop.set_default_executor(DAEMONS)
 
     def run() -> None:
         while True:
             with suppress(SystemExit, KeyboardInterrupt):  # From a task that a function started.
                 loop.run_forever()
 
-    _DAEMONS.submit(run)
+    DAEMONS.submit(run)
     return loop
 
 
@@ -62,7 +40,7 @@ class Call:
         self.settled: Outcome | None = None
         self.is_abandoned = False
         self._task: asyncio.Task[Any] | None = None
-        self.ended = _DAEMONS.submit(self._run, function, Event(delivery, self))
+        self.ended = DAEMONS.submit(self._run, function, Event(delivery, self))
 
     def settle(self, delivery: Delivery, outcome: Outcome) -> bool:
         is_first = self.settled is None

@@ -13,7 +13,7 @@ from filebell.config import actions, dated
 from filebell.config.connections import Connection
 from filebell.config.definitions import Effort
 from filebell.errors import Unavailable, cause
-from filebell.model import SCRATCH_PREFIX, Delivery
+from filebell.model import Delivery
 from filebell.sources import Sources, transfer
 
 _TIDYING_SECONDS = 5.0
@@ -23,14 +23,15 @@ def make(definition: actions.ActionDefinition, supplies: Supplies, use: Use) -> 
     settings = definition.settings
     assert isinstance(settings, actions.Copy)
     # Its gate is not shared: an outage may be of this watch's source.
-    effort = definition.effort
-    return Copy(
-        definition.name, effort, settings.folder, use.timezone, settings.connection, effort.timeout
-    )
+    name, effort = definition.name, definition.effort
+    copy = Copy(name, effort, settings.folder, use.timezone, settings.connection, effort.timeout)
+    copy.title = f"the action {name!r}"
+    return copy
 
 
 class Copy(Action):
     kinds = ("created", "modified")
+    title = "--copy-to"
 
     def __init__(
         self,
@@ -49,7 +50,7 @@ class Copy(Action):
     async def check(self, sources: Sources, first_start: bool) -> None:
         self._destination = sources.open(self._folder, self._connection)
         if first_start or self._destination.traits.is_local:
-            await transfer.prepare_folder(self._destination, "", "--copy-to")
+            await transfer.prepare_folder(self._destination, "", self.title)
 
     async def run(self, deliveries: Sequence[Delivery], report: Report) -> None:
         for delivery in deliveries:
@@ -61,9 +62,9 @@ class Copy(Action):
         with suppress(TimeoutError):
             async with asyncio.timeout(self.effort.timeout):
                 return await self._copy_to(target, delivery)
-        scratch = posixpath.join(posixpath.dirname(target), f"{SCRATCH_PREFIX}{delivery.id}.part")
+        scratch = transfer.scratch_for(target, delivery.id)
         with suppress(OSError, Unavailable):  # The next try discards it.
-            await asyncio.wait_for(transfer._discard(self._destination, scratch), _TIDYING_SECONDS)
+            await asyncio.wait_for(transfer.discard(self._destination, scratch), _TIDYING_SECONDS)
         # No outage: a file that is too large for the time would hold up the others for ever.
         return Outcome("failed", f"a timeout after {text.duration(self.effort.timeout or 0)}")
 

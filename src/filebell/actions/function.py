@@ -11,11 +11,13 @@ from functools import cache
 from filebell import text
 from filebell.actions.base import Action, Outcome, Report
 from filebell.actions.call import Call, summary
+from filebell.actions.daemons import in_daemon
 from filebell.actions.event import Event
 from filebell.actions.supplies import Supplies, Use
 from filebell.config.actions import ActionDefinition, Python
 from filebell.errors import UsageError
 from filebell.model import Delivery
+from filebell.sources import Sources
 
 MOST_ABANDONED = 32
 
@@ -31,8 +33,11 @@ def make(definition: ActionDefinition, supplies: Supplies, use: Use) -> Action:
 class Function(Action):
     def __init__(self, definition: ActionDefinition, target: str) -> None:
         super().__init__(definition.name, replace(definition.effort, batch=None))
-        self._function = _load(target, definition.folder)
+        self._target, self._folder = target, definition.folder
         self._calls = _CALLS.setdefault(target, {})
+
+    async def check(self, sources: Sources, first_start: bool) -> None:
+        self._function = await in_daemon(load, self._target, self._folder)
 
     async def run(self, deliveries: Sequence[Delivery], report: Report) -> None:
         for delivery in deliveries:
@@ -67,7 +72,8 @@ async def _ends(call: Call, seconds: float | None) -> bool:
 
 
 @cache  # A workflow makes the action anew for each task.
-def _load(target: str, folder: str) -> Callable[[Event], object]:
+def load(target: str, folder: str) -> Callable[[Event], object]:
+    """Blocks for as long as the module takes to import."""
     module_name, _, name = target.partition(":")
     if folder not in sys.path:
         # Last, so that an email.py beside the config file hides nothing that filebell imports.

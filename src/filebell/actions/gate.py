@@ -25,8 +25,11 @@ class Gate:
     def keeps_order(self) -> bool:
         return self._outages <= TRIES_IN_ORDER
 
-    def lets_a_scout_pass(self, now: float) -> bool:
-        return not self.scout_is_out and now >= self.opens_at
+    def turn_of(self, scouted_at: float) -> float:
+        """When a watch may send its next scout. The one that has waited longest goes first."""
+        if self.keeps_order or self.opens_at < scouted_at:
+            return self.opens_at
+        return self.opens_at + LONGEST_PAUSE / (LONGEST_PAUSE + self.opens_at - scouted_at)
 
     def shut(self, now: float, at_least: float) -> None:
         if now >= self.opens_at:  # Those that were already under way tell of the same outage.

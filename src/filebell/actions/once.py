@@ -48,7 +48,7 @@ async def run_once(
         return refused(error)
     except (FilebellError, OSError) as error:
         return Outcome("outage", cause(error))
-    with scratch as name:
+    with scratch as name, supplies.using([definition]):
         folder, sources = Path(name), {delivery.origin.root_id: source} if source else {}
         lock = commands_lock or folder / "lock"
         site = Site(sources, lock, folder, folder, lambda: None, lambda: None)

@@ -1,6 +1,7 @@
 """What the actions of one process are made with, and what those of one definition share."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar, cast
@@ -36,6 +37,7 @@ class _Shared:
     definition: ActionDefinition
     gate: Gate = field(default_factory=Gate)
     client: Client | None = None
+    users: int = 0
 
 
 @dataclass(kw_only=True)
@@ -66,9 +68,23 @@ class Supplies:
         shared.client = shared.client or make()
         return cast(C, shared.client)
 
-    async def release(self, unused: Callable[[ActionDefinition], bool] = lambda _: True) -> None:
-        for versions in list(self._shared.values()):
-            for shared in [shared for shared in versions if unused(shared.definition)]:
-                versions.remove(shared)
-                if shared.client:
-                    await shared.client.close()
+    @contextmanager
+    def using(self, definitions: Iterable[ActionDefinition]) -> Iterator[None]:
+        """Keeps their clients open, though a reload replaces the definitions meanwhile."""
+        used = [self._of(definition) for definition in definitions]
+        for shared in used:
+            shared.users += 1
+        try:
+            yield
+        finally:
+            for shared in used:
+                shared.users -= 1
+
+    async def release(self, keeping: Mapping[str, ActionDefinition] | None = None) -> None:
+        """Closes every client or, with `keeping`, the idle ones of all other definitions."""
+        for name, versions in list(self._shared.items()):
+            for shared in list(versions):
+                if keeping is None or not (shared.users or shared.definition == keeping.get(name)):
+                    versions.remove(shared)
+                    if shared.client:
+                        await shared.client.close()

@@ -15,12 +15,12 @@ def command(watches: tuple[str, ...]) -> int:
 
     Exits 1 if one of them is not running.
     """
+    from filebell.operations.actor import local_actor
     from filebell.operations.lookup import open_ledger
     from filebell.operations.scan import scan
-    from filebell.operations.status import running_ids
 
     with open_ledger(home()) as ledger:
-        chosen, running = ledger.write(scan, watches), ledger.read(running_ids, home())
-    for watch in chosen:
-        say(f"{watch.name}: {'scanning' if watch.id in running else 'not running'}")
-    return 0 if all(watch.id in running for watch in chosen) else 1
+        running = ledger.write(scan, home(), local_actor(), watches)
+    for name, is_running in running.items():
+        say(f"{name}: {'scanning' if is_running else 'not running'}")
+    return 0 if all(running.values()) else 1

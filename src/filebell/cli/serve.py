@@ -1,5 +1,7 @@
 """`filebell serve`."""
 
+import os
+import signal
 from typing import Any
 
 import click
@@ -49,6 +51,11 @@ def command(**options: Any) -> None:
 
     The file is applied again when it changes and on SIGHUP, all or nothing.
     """
+    # Before the slow imports. Until the service takes the signals over, nothing has been begun.
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: os._exit(0))
+
     from filebell.cli.serving import serve
 
     serve(options)

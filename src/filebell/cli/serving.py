@@ -34,8 +34,6 @@ _MOST_DESCRIPTORS = 65_536
 
 
 def serve(options: dict[str, Any]) -> None:
-    for number in signal.SIGINT, signal.SIGTERM:  # Until the loop takes over, nothing is begun.
-        signal.signal(number, lambda *_: os._exit(0))
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If ignored, no exit code could be read.
     signal.signal(signal.SIGIO, shrug)
     fill_closed_streams()
@@ -87,6 +85,7 @@ async def _run(options: dict[str, Any]) -> None:
     service = Service(node, supplies, config)
     folder = os.path.dirname(config) if config else os.getcwd()
     desk = Desk(supplies, folder, service.vet, service.wake, service.health)
+    await service.apply_file()
     _handle_signals(service)
 
     async def open_the_doors() -> None:
@@ -95,8 +94,13 @@ async def _run(options: dict[str, Any]) -> None:
         tasks.create_task(server.run(desk))
         await server.started.wait()
         if link:
-            _say(f"sign in, once, at {url}/signin?link={link}", is_stored=True)
-        _say(f"listening on {server.url}", is_stored=False)
+            log.info(
+                "sign in, once, at %s/signin?link=%s",
+                url,
+                link,
+                extra=logs.EVEN_IF_QUIET | logs.STDERR_ONLY,
+            )
+        log.info("listening on %s", server.url, extra=logs.EVEN_IF_QUIET)
         # A backlog makes many objects and no cycles, so most collections would be wasted.
         gc.freeze()
         gc.set_threshold(50_000)
@@ -109,15 +113,6 @@ async def _run(options: dict[str, Any]) -> None:
             server.stop()
     except BaseExceptionGroup as errors:
         raise first_of(errors) from None
-
-
-def _say(message: str, is_stored: bool) -> None:
-    """Also with --quiet."""
-    record = log.makeRecord(
-        log.name, logging.INFO, "", 0, message, (), None, extra={"is_stored": is_stored}
-    )
-    for handler in (*log.handlers, *logging.getLogger().handlers):
-        handler.handle(record)
 
 
 def _handle_signals(service: Service) -> None:

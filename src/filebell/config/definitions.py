@@ -74,4 +74,5 @@ class Watch:
     timezone: str | None = None
     keep_history: float = 90 * DAY
     accept_mount: bool = False
+    announces_links: bool = False
     former_folders: tuple[str, ...] = ()  # Below a source, and written to now or earlier.

@@ -34,12 +34,17 @@ class _ActionLane(Lane):
         self.action = action
         self.running = 0  # A run counts until its ending is on disk, which bounds the repeats.
         self.ended = 0
+        self.scouted_at = -math.inf
 
     def room(self, ended: int = 0) -> int:
         room = (self.action.effort.jobs - self.running + ended) * self.action.room()
         if (gate := self.action.gate).is_open:
             return room
-        return min(room, gate.lets_a_scout_pass(self._shift.clock.now()))
+        return min(room, not gate.scout_is_out and self._shift.clock.now() >= self._turn)
+
+    @property
+    def _turn(self) -> float:
+        return self.action.gate.turn_of(self.scouted_at)
 
     @property
     def is_clear(self) -> bool:
@@ -47,9 +52,9 @@ class _ActionLane(Lane):
 
     def wake_time(self) -> float:
         gate = self.action.gate
-        if gate.is_open or gate.opens_at <= self._shift.clock.now():
+        if gate.is_open or self._turn <= self._shift.clock.now():
             return self.next_time if self.room() else math.inf
-        return math.inf if self.is_empty else gate.opens_at
+        return math.inf if self.is_empty else self._turn
 
     def pick_next(self, tx: Transaction, ended: int, now: float, reserve: Reservations) -> Picked:
         return self.pick(
@@ -214,7 +219,7 @@ class Courier:
             self.runs.add(run)
             run.add_done_callback(self.runs.discard)
             if scouting:
-                gate.scout_is_out = True
+                gate.scout_is_out, lane.scouted_at = True, self._shift.clock.now()
                 run.add_done_callback(lambda _: gate.scout_is_back())
 
     async def _run(self, lane: _ActionLane, deliveries: list[Delivery], fresh: bool) -> None:

@@ -59,7 +59,7 @@ class Detector:
                     raise
                 root.fail(error)
             if root.problem:
-                await self._note_blindness()
+                await self.note_blindness()
             self._at_work, self._shift.stirred = False, True
             if self._is_past_deadline():
                 return
@@ -77,7 +77,7 @@ class Detector:
         self.halted = False
         self._root.alarm.ring()
 
-    async def _note_blindness(self) -> None:
+    async def note_blindness(self) -> None:
         shift, root = self._shift, self._root
 
         def alert(tx: Transaction) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from filebell.config import dated
 from filebell.config.definitions import Disposal
+from filebell.engine import copies
 from filebell.engine.claim import Claim
 from filebell.engine.companions import Companions
 from filebell.engine.root import Root
@@ -28,6 +29,7 @@ class Effects:
     departed: list[Delivery] = field(default_factory=list)
     given_back: list[tuple[Delivery, Entry]] = field(default_factory=list)
     folders: set[str] = field(default_factory=set)
+    copies: dict[int, bytes] = field(default_factory=dict)  # Their marks, by event.
 
 
 class _Held(Exception):
@@ -207,6 +209,8 @@ class Disposer:
                 await self._source.make_folder(posixpath.dirname(target))
                 delivery.location = await claim.move(claimed, target, resumed)
                 effects.folders.add(posixpath.dirname(target))
+                if self._shift.watch.announces_links:
+                    effects.copies[delivery.number] = await copies.marks_of(self._source, delivery)
             else:
                 await claim.delete(claimed)
                 delivery.location, delivery.note = None, "deleted"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from filebell.config.values import DAY
 from filebell.engine import report
+from filebell.engine.books import Books
 from filebell.engine.courier import Courier
 from filebell.engine.detector import Detector
 from filebell.engine.shift import Shift
@@ -12,7 +13,7 @@ from filebell.ledger import history
 from filebell.ledger.tallies import Tally
 from filebell.ledger.watches import Requests
 
-_PRUNE_EVERY = DAY / 24
+PRUNE_EVERY = DAY / 24
 
 
 class News(NamedTuple):
@@ -43,6 +44,7 @@ class Housekeeper:
         # The words for a waiting file change as time passes.
         shift.stirred = any(root.agenda.files for root in shift.roots.values())
         current = report.compose(shift, self._detectors, self.earlier_commands)
+        current.is_draining = shift.stopping and self._courier.is_working
         changed, self._published = current != self._published, current
         tally, shift.tally = shift.tally if shift.tally != Tally() else None, Tally()
         if changed or tally:
@@ -53,8 +55,12 @@ class Housekeeper:
         shift = self.shift
         while True:
             before = shift.clock.cautious_wall() - shift.watch.keep_history
-            after: int | None = 0
-            while after is not None:
-                after = await shift.books.write(history.prune, shift.watch_id, before, after)
-                await asyncio.sleep(0)
-            await asyncio.sleep(_PRUNE_EVERY)
+            await prune(shift.books, shift.watch_id, before)
+            await asyncio.sleep(PRUNE_EVERY)
+
+
+async def prune(books: Books, watch_id: int, before: float) -> None:
+    after: int | None = 0
+    while after is not None:
+        after = await books.write(history.prune, watch_id, before, after)
+        await asyncio.sleep(0)

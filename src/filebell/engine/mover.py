@@ -7,7 +7,7 @@ from filebell.engine import alerts
 from filebell.engine.disposer import Disposer, Effects
 from filebell.engine.lane import Lane, Reservations
 from filebell.engine.shift import Shift
-from filebell.ledger import files, outbox, states
+from filebell.ledger import downloads, files, outbox, states
 from filebell.ledger.query import Transaction
 from filebell.model import Delivery
 
@@ -100,5 +100,6 @@ class Mover:
         for root_id, done in effects.items():
             for delivery in done.departed:
                 files.forget_if_at(tx, root_id, delivery.relpath, delivery.number)
+            downloads.note_copies(tx, done.copies)
             own = [entry for d, entry in done.given_back if d.standing == "latest"]
             files.amend(tx, root_id, own)

@@ -90,7 +90,7 @@ class Outcomes:
         else:
             delivery.attempt -= 1
         delivery.action = self._routes.next_action(delivery.kind, delivery.succeeded)
-        delivery.failures, delivery.note = 0, None
+        delivery.failures, delivery.outages, delivery.note = 0, 0, None
         if delivery.action:
             if action.key:  # Each action counts its own attempts, and a replay's go on upwards.
                 delivery.attempt = delivery.attempt - 1 if delivery.replayed else 0
@@ -111,7 +111,7 @@ class Outcomes:
         now = self._shift.clock.now()
         if delivery.stays_until > now:
             delivery.due_at = min(delivery.stays_until, now + RENAME_GRACE)
-        delivery.action, delivery.failures = NO_ACTION, 0
+        delivery.action, delivery.failures, delivery.outages = NO_ACTION, 0, 0
         self._end(delivery, state)
 
     def _wait_out(self, action: Action, deliveries: Sequence[Delivery], outcome: Outcome) -> None:
@@ -126,6 +126,7 @@ class Outcomes:
             say("%s; trying again in %s", said, text.duration(action.gate.opens_at - now))
         for delivery in deliveries:
             delivery.failures, delivery.note = delivery.failures + 1, None
+            delivery.outages += 1
             if shift.once:
                 delivery.due_at = NEXT_RUN
             elif delivery.failures > gate.TRIES_IN_ORDER:
@@ -137,8 +138,8 @@ class Outcomes:
         delivery.failures += 1
         delivery.note = None
         said = f"{_subject(delivery)} failed with {outcome.problem}"
-        if delivery.failures <= action.effort.retries:
-            delivery.due_at = shift.backoff_time(delivery.failures)
+        if (refusals := delivery.failures - delivery.outages) <= action.effort.retries:
+            delivery.due_at = shift.backoff_time(refusals)
             wait = text.duration(delivery.due_at - shift.clock.now())
             (log.info if shift.once else log.warning)("%s; trying again in %s", said, wait)
             self._end(delivery, states.DUE)

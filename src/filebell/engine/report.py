@@ -45,6 +45,7 @@ class RootReport:
 class Report:
     earlier_commands: bool = False  # Whether it waits for commands that outlived the last run.
     roots: list[RootReport] = field(default_factory=list)
+    is_draining: bool = False  # Whether it has stopped looking, and waits for its actions to end.
 
     def encode(self) -> str:
         return json.dumps(msgspec.to_builtins(self))

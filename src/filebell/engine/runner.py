@@ -37,12 +37,18 @@ class Runner:
         once: bool = False,
         halts_if_missing: bool = False,
         sources: Sources | None = None,
+        obstacle: str | None = None,
     ) -> None:
-        """A node that is not open yet is this watch's alone, and is opened, run and closed here."""
+        """A node that is not open yet is this watch's alone, and is opened, run and closed here.
+
+        With an `obstacle`, which is why the watch cannot run, it touches no file and only alerts.
+        """
+        self._obstacle = obstacle
         self.watch, self._routes, self._node, self._once = watch, routes, node, once
         self._clock, self._sources = node.clock, sources or Sources()
         self._is_alone, self._halts_if_missing = not node.is_open, halts_if_missing
         self.on_watching: Callable[[], None] = lambda: None
+        self.on_stopping: Callable[[], object] = lambda: None
         self.detectors: dict[int, Detector] = {}
         self.interrupted = False
         self.failed_earlier = 0
@@ -64,7 +70,13 @@ class Runner:
         with ExitStack() as cleanup:
             cleanup.callback(self._sources.close)
             started = await startup.start(
-                self.watch, self._sources, self._routes, self._node, self._once, cleanup
+                self.watch,
+                self._sources,
+                self._routes,
+                self._node,
+                self._once,
+                cleanup,
+                self._obstacle,
             )
             self.shift, self.name, self._run_files = started.shift, started.name, started.run_files
             self._ring = self.shift.progress.ring
@@ -106,7 +118,7 @@ class Runner:
         self._mover = Mover(shift)
         self._courier = Courier(shift, self._mover.lanes, self._tasks)
         for root_id, root in shift.roots.items():
-            if not self.watch.poll:
+            if not (self.watch.poll or self._obstacle):
                 root.source.listen(root.alarm.ring)
             detector = Detector(shift, root, self._courier, started.roots[root_id])
             self.detectors[root_id] = detector
@@ -139,22 +151,30 @@ class Runner:
                 self._run_files.commands_lock,
             )
             self._housekeeper.earlier_commands = shift.stirred = True
-        for root in shift.roots.values():
-            if root.source.traits.is_local:
-                await root.check()
         await self._courier.reload()
-        await self._mover.recover()
-        self._serve(self._mover.run())
-        self._is_moving = True
+        await (self._tell_of_obstacle() if self._obstacle else self._begin_detecting())
         self._serve(self._courier.run())
-        self._detecting += [self._tasks.create_task(d.run()) for d in self.detectors.values()]
-        self._detecting.append(self._tasks.create_task(self._announce()))
         while self._run_files.commands_are_running():
             await asyncio.sleep(_ORPHAN_PAUSE)
         shutil.rmtree(self._run_files.downloads, ignore_errors=True)
         self._housekeeper.earlier_commands = self._courier.paused = False
         shift.stirred = True
         shift.courier_alarm.ring()
+
+    async def _begin_detecting(self) -> None:
+        for root in self.shift.roots.values():
+            if root.source.traits.is_local:
+                await root.check()
+        await self._mover.recover()
+        self._serve(self._mover.run())
+        self._is_moving = True
+        self._detecting += [self._tasks.create_task(d.run()) for d in self.detectors.values()]
+        self._detecting.append(self._tasks.create_task(self._announce()))
+
+    async def _tell_of_obstacle(self) -> None:
+        for detector in self.detectors.values():
+            await detector.note_blindness()
+        self.on_watching()
 
     async def _announce(self) -> None:
         for detector in self.detectors.values():
@@ -189,12 +209,13 @@ class Runner:
 
     async def _wind_down(self) -> None:
         shift, courier = self.shift, self._courier
-        shift.stopping = courier.paused = True
+        shift.stopping = shift.stirred = courier.paused = True
         shift.books.patient = False
         self._node.books.patient &= not self._is_alone
         async with shift.turn:  # Not between a commit and acting on it.
             for task in self._detecting:
                 task.cancel()
+        self.on_stopping()
         for action in self._routes.actions:
             action.wind_down()
         await self._until(lambda: not courier.is_working, lambda: self._stop_by)

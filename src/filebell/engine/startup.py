@@ -19,7 +19,7 @@ from filebell.engine.routes import Routes
 from filebell.engine.shift import Shift
 from filebell.engine.views import Files, archive_of, make_view, own_folders
 from filebell.errors import Unavailable, UsageError
-from filebell.ledger import history, outbox, watches
+from filebell.ledger import history, outbox, strays, watches
 from filebell.ledger.query import Transaction
 from filebell.ledger.store import Ledger, has_ledger
 from filebell.ledger.watches import Requests, StoredRoot
@@ -38,7 +38,13 @@ class Started:
 
 
 async def start(
-    watch: Watch, opener: Sources, routes: Routes, node: Node, once: bool, cleanup: ExitStack
+    watch: Watch,
+    opener: Sources,
+    routes: Routes,
+    node: Node,
+    once: bool,
+    cleanup: ExitStack,
+    obstacle: str | None = None,
 ) -> Started:
     home, served = node.home, node.pool is not None
     sources = [opener.open(path.source) for path in watch.paths]
@@ -46,11 +52,13 @@ async def start(
         cleanup.callback(source.close)
     # A server that has been watched before may be down for now. A mistake shows at the first start.
     tolerant = served or (not once and _has_run_before(watch, sources, home))
-    volumes = [await _check_source(source, tolerant, served) for source in sources]
-    _refuse_overlap(_views(watch, sources, home))
-    for source, volume in zip(sources, volumes, strict=True):
-        if not isinstance(volume, Unavailable):
-            await _check_disposals(watch, source, served)
+    volumes: Sequence[dict[str, str] | Unavailable] = [{} for _ in sources]
+    if not obstacle:
+        volumes = [await _check_source(source, tolerant, served) for source in sources]
+        _refuse_overlap(_views(watch, sources, home))
+        for source, volume in zip(sources, volumes, strict=True):
+            if not isinstance(volume, Unavailable):
+                await _check_disposals(watch, source, served)
     for action in routes.actions:
         await action.check(opener, first_start=not tolerant)
 
@@ -71,6 +79,7 @@ async def start(
         current = {} if isinstance(volume, Unavailable) else volume
         first_volume = current if watch.accept_mount else root.volume or current
         roots[root.id], stored_roots[root.id] = Root(origin, view, first_volume), root
+        roots[root.id].problem = obstacle
         if isinstance(volume, Unavailable):
             roots[root.id].fail(volume)
 
@@ -78,6 +87,8 @@ async def start(
     run_files = RunFiles(home, stored.id, stored.tag)
     asked = await books.write(_take_over, shift, receipts.read(run_files.receipts))
     receipts.discard(run_files.receipts)
+    if obstacle:  # The claim has cleared it.
+        await books.write(watches.blame, stored.id, node.id, obstacle)
     books.patient = node.books.patient = not once
     return Started(shift, stored.name, run_files, stored_roots, asked)
 
@@ -114,6 +125,7 @@ def _take_over(
     for root_id, root in shift.roots.items():
         watches.use_root(tx, root_id, root.origin.prefix, root.volume)
     outbox.resume(tx, shift.watch_id, *progress)
+    strays.explain(tx, shift.watch_id)
     if shift.once:
         history.retry_all(tx, shift.watch_id, parked_too=False)
     return watches.requests(tx, shift.watch_id)

@@ -1,10 +1,11 @@
 """What the ledger knows of the file behind a link or a key."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from filebell.ledger.history import Filter
 from filebell.ledger.outbox import read_details
@@ -34,6 +35,7 @@ class Fate:
     finished: float | None
     rounds: int
     stays_until: float
+    copies: bytes | None = None
 
 
 _this_event = events.c.id == arg("id")
@@ -46,10 +48,9 @@ _HOME = Query(
     "id",
 )
 _ROOTS = Query(select(roots.c.id).select_from(_owned).where(watches.c.name == arg("name")), "name")
-_FATE = Query(
-    select(*events.c["location", "state", "finished", "rounds", "stays_until"]).where(_this_event),
-    "id",
-)
+_fate = select(*events.c["location", "state", "finished", "rounds", "stays_until", "copies"])
+_FATE = Query(_fate.where(_this_event), "id")
+_NOTE_COPIES = Query(update(events).where(_this_event).values(copies=arg("copies")), "id", "copies")
 _FACTS = Query(
     select(
         *events.c["id", "root_id", "detected", "path", "size", "modified"],
@@ -69,6 +70,11 @@ def fate_of(tx: Transaction, number: int) -> Fate | None:
     for location, *rest in tx.rows(_FATE, number):
         return Fate(location and to_name(location), *rest)
     return None
+
+
+def note_copies(tx: Transaction, by_event: Mapping[int, bytes]) -> None:
+    if rows := [(number, marks) for number, marks in by_event.items() if marks]:
+        tx.run_many(_NOTE_COPIES, rows)
 
 
 def facts_of(tx: Transaction, number: int) -> tuple[Any, ...] | None:

@@ -126,7 +126,7 @@ _COUNT_DONE = Query(
     "watch",
 )
 _again = update(events).values(
-    state=DUE, action="", failures=0, due_at=0, note=None, rounds=events.c.rounds + 1
+    state=DUE, action="", failures=0, outages=0, due_at=0, note=None, rounds=events.c.rounds + 1
 )
 _RETRY = Query(_again.where(_this_event, events.c.state.in_([FAILED, DUE])), "id")
 _HURRY_ALL = Query(

@@ -58,7 +58,7 @@ _due = (
     select(
         *events.c["id", "root_id", "path", "kind", "version", "fingerprint", "size", "modified"],
         *events.c["detected", "stays_until", "attempt", "details", "location", "succeeded"],
-        *events.c["failures", "replayed", "rounds"],
+        *events.c["failures", "replayed", "rounds", "outages"],
         files.c.event_id,
         files.c.root_id,
     )
@@ -101,8 +101,8 @@ _FINISH = Query(
     *("first", "last", "finished"),
 )
 _PROGRESS = (
-    *("state", "action", "succeeded", "attempt", "failures", "due_at", "note", "finished"),
-    *("version", "fingerprint", "location"),
+    *("state", "action", "succeeded", "attempt", "failures", "outages", "due_at", "note"),
+    *("finished", "version", "fingerprint", "location"),
 )
 _ADVANCE = Query(
     update(events).where(_this_event, events.c.state == arg("was")).values(args(*_PROGRESS)),
@@ -206,7 +206,7 @@ def least_tried(tx: Transaction, queue: Queue, origins: Mapping[int, Origin]) ->
 def _delivery(row: Row, queue: Queue, origins: Mapping[int, Origin]) -> Delivery:
     number, root_id, path, kind, version, fingerprint, size, modified, detected = row[:9]
     stays_until, attempt, details, location, succeeded, failures, replayed, rounds = row[9:17]
-    latest, known = row[17:]
+    outages, latest, known = row[17:]
     return Delivery(
         *(number, origins[root_id], to_name(path), kind, version, fingerprint, size, modified),
         *(detected, stays_until, queue.state, queue.action, attempt),
@@ -216,6 +216,7 @@ def _delivery(row: Row, queue: Queue, origins: Mapping[int, Origin]) -> Delivery
         failures=failures,
         replayed=bool(replayed),
         rounds=rounds,
+        outages=outages,
         standing="latest" if latest == number else "replaced" if known else "forgotten",
     )
 
@@ -243,7 +244,7 @@ def advance(tx: Transaction, was: str, deliveries: Sequence[Delivery], wall: flo
     for d in deliveries:
         if d.state not in NEXT[was]:
             raise AssertionError(f"event {d.id} cannot go from {was} to {d.state}")
-        progress = d.state, d.action, d.succeeded, d.attempt, d.failures, d.due_at
+        progress = d.state, d.action, d.succeeded, d.attempt, d.failures, d.outages, d.due_at
         ending = d.note and inert(d.note), wall if d.state in FINISHED else None
         place = d.version, d.fingerprint, d.location and to_bytes(d.location)
         rows.append((d.number, was, *progress, *ending, *place))

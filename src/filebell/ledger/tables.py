@@ -110,6 +110,8 @@ events = Table(
     Column("finished", Double),
     Column("past", Boolean, nullable=False, server_default=false()),  # Its record has moved on.
     Column("rounds", Integer, nullable=False, server_default="0"),  # Retries by hand, and replays.
+    Column("outages", Integer, nullable=False, server_default="0"),  # Among its failures.
+    Column("copies", LargeBinary),  # Marks of the copies that its last move made, for links.
     Column("waited", BigInteger, nullable=False, server_default="0"),  # From first sight, in ms.
     Index("events_by_watch", "watch_id", "id"),
 )

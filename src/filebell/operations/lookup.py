@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from filebell.errors import UsageError
+from filebell.errors import NotFound, UsageError
 from filebell.ledger import history, watches
 from filebell.ledger.history import PastEvent
 from filebell.ledger.query import Transaction
@@ -34,10 +34,10 @@ def find_watches(tx: Transaction, names: Sequence[str] = ()) -> list[StoredWatch
     return [known[name] for name in dict.fromkeys(names or known)]
 
 
-def no_such_watch(tx: Transaction, name: str) -> UsageError:
+def no_such_watch(tx: Transaction, name: str) -> NotFound:
     close = difflib.get_close_matches(name, watches.names(tx), n=1)
     hint = f"Did you mean {close[0]!r}?" if close else "`filebell status` lists them."
-    return UsageError(f"no watch is named {name!r}", hint)
+    return NotFound(f"no watch is named {name!r}", hint)
 
 
 def find_event(tx: Transaction, event_id: str) -> PastEvent:

@@ -37,13 +37,19 @@ def retry(
 
 def replay(tx: Transaction, event_ids: Sequence[str], actor: str = "") -> Counts:
     counts = Counts()
-    with_commands = {w.id for w in find_watches(tx) if w.definition and w.definition.command}
     for event in _events(tx, event_ids, states.DONE):
-        if event.note == "deleted" and event.origin.watch_id in with_commands:
+        if event.note == "deleted" and _reads_files(tx, event.origin.watch):
             raise Conflict(f"the file of {event.id} has been deleted", "Have it sent again.")
         history.replay(tx, event)
         counts[event.origin.watch_id, event.origin.watch] += 1
     return _announce(tx, counts, actor, "replayed", event_ids)
+
+
+def _reads_files(tx: Transaction, name: str) -> bool:
+    """Only a watch that merely hands events on can replay one whose file it has deleted."""
+    [watch] = find_watches(tx, [name])
+    assert watch.definition
+    return bool(watch.served or watch.definition.command or watch.definition.copy_to)
 
 
 def _events(tx: Transaction, event_ids: Sequence[str], state: str) -> list[PastEvent]:

@@ -9,7 +9,7 @@ from filebell import text
 from filebell.config.served import DEFAULT_POOL
 from filebell.engine import presence
 from filebell.engine.report import Report, RootReport
-from filebell.ledger import backlogs, deadlines, history, states, watches
+from filebell.ledger import backlogs, deadlines, history, states, strays, watches
 from filebell.ledger.backlogs import Backlog
 from filebell.ledger.files import TOO_LONG
 from filebell.ledger.history import PastEvent
@@ -125,9 +125,8 @@ class _Survey:
         status.sources = (
             paths if watch.served else [p.rstrip("/") or "/" for p in prefixes.values()]
         )
-        status.problems += [
-            line for root in report.roots for line in _root_problems(root, prefixes)
-        ]
+        for root in report.roots if not watch.problem else ():
+            status.problems += _root_problems(root, prefixes)
         status.notes = list(dict.fromkeys(n for r in report.roots for n in _root_notes(r, watch)))
         status.waiting = sum(root.waiting for root in report.roots)
         scans = [root.last_listing for root in report.roots if root.last_listing]
@@ -136,10 +135,23 @@ class _Survey:
             status.state = "error" if any(root.halted for root in report.roots) else "unavailable"
         if running and report.earlier_commands:
             status.problems.append("waiting for a command of the last run to end")
+        if running and report.is_draining:
+            status.problems.append("stopping: it looks for no files until its actions have ended")
         status.late = watch.id in self._late
         status.problems += self._late.get(watch.id, ())
         if backlog := self._backlogs.get(watch.id):
-            self._add_backlog(status, watch, backlog, running)
+            self._add_backlog(status, watch, self._without_strays(status, watch, backlog), running)
+
+    def _without_strays(self, status: Status, watch: StoredWatch, backlog: Backlog) -> Backlog:
+        former = {root.id: root.prefix for root in watch.roots if not root.active}
+        if former and not backlog.is_capped:
+            backlog, counts = strays.apart(self._tx, watch.id, {*former})
+            status.notes += [
+                f"{former[root_id]} has left its paths with {text.count(events, 'event')}"
+                " unfinished; put it back to have that work done"
+                for root_id, events in counts.items()
+            ]
+        return backlog
 
     def _add_backlog(
         self, status: Status, watch: StoredWatch, backlog: Backlog, running: bool

@@ -30,9 +30,11 @@ def tell(event: PastEvent, running: bool, lines: int = 3) -> str:
         case states.DUE if event.note:
             return f"held back, because {event.note}"
         case states.DUE if event.state == states.DUE and event.failures and event.attempts:
-            later = running and event.due_at < NEXT_RUN
-            when = f"at {text.moment(event.due_at)}" if event.due_at else "soon"
-            when = when if later else next_start
+            when = next_start
+            if running and event.due_at < NEXT_RUN:
+                when = f"at {text.moment(event.due_at)}" if event.due_at else "soon"
+            elif running:
+                when = "once its folder can be seen, or " + next_start
             return f"{_failure(event, lines)}; to be tried again {when}"
         case states.DUE if event.state == states.RUNNING:
             return f"interrupted; to be repeated {next_start}"

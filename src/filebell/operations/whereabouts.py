@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from filebell.actions.links import Ticket
 from filebell.config import dated
 from filebell.config.definitions import Watch
+from filebell.engine import copies
 from filebell.engine.claim import name_aside
 from filebell.engine.views import archive_of
 from filebell.ledger import states
@@ -19,7 +20,6 @@ from filebell.sources.transfer import suffixed
 from filebell.text import to_name
 
 _ON_THE_MOVE = (states.MOVING, states.PARKING)
-_OTHER_CLOCK = 60.0  # An archive on another volume may be dated by a file server.
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Search:
             [look] = await (source.probe if source.traits.is_local else source.stat)([place])
             if isinstance(look, OSError):
                 raise look
-            if look and (self._is_same(look, is_moved) or await self._is_copy(look)):
+            if look and (self._is_same(look, is_moved) or self._is_copy(look)):
                 return look
         return None
 
@@ -77,30 +77,23 @@ class Search:
                 for name in (suffixed(f"{folder}/{unit}", event), f"{folder}/{unit}"):
                     yield posixpath.normpath(name) + rest, fate is not None
 
-    def _is_untouched_since_moved(self, look: Entry, slack: float = 0.0) -> bool:
+    def _is_untouched_since_moved(self, look: Entry) -> bool:
         finished = self.fate and self.fate.finished
         if not finished or not self.source.traits.has_change_times:
             return True
-        return look.changed <= (finished + slack) * 1e9
+        return look.changed <= finished * 1e9
 
     def _is_same(self, look: Entry, is_moved: bool) -> bool:
         """Our rename explains a new change time, but not one that is later than the rename."""
         signs = MOVED_BY_US if is_moved and self._is_untouched_since_moved(look) else 0
         return self.source.same(self.ticket.version, self.ticket.fingerprint, look, signs)
 
-    async def _is_copy(self, look: Entry) -> bool:
-        """A move to another volume, or on S3, makes a new file. Only the ledger can say which."""
+    def _is_copy(self, look: Entry) -> bool:
         ticket, fate = self.ticket, self.fate
-        if not fate or not fate.location or look.size != ticket.size:
+        if not fate or not fate.location or look.path != fate.location + self._unit_and_rest[1]:
             return False
-        if look.path != fate.location + self._unit_and_rest[1]:
-            return False
-        if presigner := self.source.presigner():
-            age = time.time() - (fate.finished or 0)
-            return await presigner.is_copy(ticket.version, look, age)
-        if not self.source.traits.is_local or abs(look.modified - ticket.modified) >= 1000:
-            return False
-        if checksum := ticket.fingerprint[GENERATION_BYTES:]:
-            return checksum == look.fingerprint[GENERATION_BYTES:]
-        is_renamed = self.source.same(ticket.version, ticket.fingerprint, look, MOVED_BY_US)
-        return not is_renamed and self._is_untouched_since_moved(look, _OTHER_CLOCK)
+        if copies.mark(ticket, look) in (fate.copies or b""):
+            return True
+        checksum = self.source.traits.is_local and ticket.fingerprint[GENERATION_BYTES:]
+        has_content = bool(checksum) and checksum == look.fingerprint[GENERATION_BYTES:]
+        return has_content and copies.looks_alike(self.source, ticket, look)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from filebell.actions.daemons import in_daemon
 from filebell.config.file import Config, load_config
 from filebell.config.keyring import SHARE_IT, Keyring
 from filebell.config.served import ServedWatch
@@ -15,6 +16,8 @@ from filebell.ledger.store import Ledger
 from filebell.log import log
 from filebell.model import Entry
 from filebell.operations import definitions
+from filebell.operations.definitions import drafts, stored
+from filebell.service.logs import STDERR_ONLY
 from filebell.sources.local import probing
 
 _LOOK_EVERY = 0.5
@@ -40,8 +43,12 @@ class ConfigFile:
             self._files = [*config.files]
             self._tried = _look(self._files)
         with Ledger(self._home) as ledger:
+            # Vetting imports users' modules. In the transaction, that would hold up every watch.
+            if any("python" in document.body for document in config.documents.values()):
+                before = ledger.read(stored.read)
+                drafts.with_file(before, self._keyring, config, self._vet, seal=False)
             for change in ledger.write(self._store, config):
-                log.info("%s", change, extra={"is_stored": True})
+                log.info("%s", change, extra=STDERR_ONLY)
 
     def _store(self, tx: Transaction, config: Config) -> list[str]:
         for other in presence.living(tx, self._home):
@@ -75,7 +82,7 @@ class ConfigFile:
 
     async def _apply_again(self) -> None:
         try:
-            await asyncio.to_thread(self.apply)
+            await in_daemon(self.apply)
         except FilebellError as error:
             for message in error.messages:
                 log.error("%s", message)

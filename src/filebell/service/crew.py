@@ -2,30 +2,29 @@
 
 import asyncio
 import math
-from collections.abc import Iterator
 
-from filebell.config.actions import ActionDefinition
+from filebell.actions.supplies import Supplies
 from filebell.config.catalogue import Catalogue
 from filebell.config.served import DEFAULT_POOL
 from filebell.engine.alarm import Alarm
 from filebell.engine.node import Node
 from filebell.service import sharing
 from filebell.service.keeper import Keeper, MakeAction, Wanted
-from filebell.sources import Sources
 
 _ROLL_CALL = 1.0
 
 
 class Crew:
-    def __init__(self, node: Node, sources: Sources, make: MakeAction) -> None:
-        self._node, self._sources, self._make = node, sources, make
+    def __init__(self, node: Node, supplies: Supplies, make: MakeAction) -> None:
+        self._node, self._supplies, self._make = node, supplies, make
+        self._catalogue = Catalogue()
         self._wanted: dict[str, Wanted] = {}
         self._keepers: dict[str, tuple[Keeper, asyncio.Task[None]]] = {}
         self._alarm, self._is_stale = Alarm(), True
         self._settled, self._stopping = asyncio.Event(), False
 
     def apply(self, catalogue: Catalogue) -> None:
-        pool = self._node.pool
+        pool, self._catalogue = self._node.pool, catalogue
         self._wanted = {n: w for n, w in catalogue.watches.items() if w.enabled and w.pool == pool}
         for (section, name), problem in catalogue.broken.items():
             document = catalogue.documents[section, name]
@@ -39,11 +38,6 @@ class Crew:
     def reconsider(self) -> None:
         self._is_stale = True
         self._alarm.ring()
-
-    def actions_in_use(self) -> Iterator[ActionDefinition]:
-        for keeper, _ in self._keepers.values():
-            if not isinstance(keeper.wanted, str):
-                yield from (action for route in keeper.wanted.routes.values() for action in route)
 
     async def have_tried(self) -> None:
         """Returns when each watch has listed its folders once, or has failed to."""
@@ -66,6 +60,7 @@ class Crew:
                     self._is_stale, last_seen = False, seen
                     await self._settle(tasks)
                     self._settled.set()
+                    await self._supplies.release(keeping=self._catalogue.actions)
                 await self._alarm.wait(_ROLL_CALL)
 
     async def _settle(self, tasks: asyncio.TaskGroup) -> None:
@@ -83,6 +78,6 @@ class Crew:
         for keeper in sorted(staying, key=lambda keeper: not keeper.is_busy)[share.fair :]:
             keeper.stop(math.inf)
         for name in share.own.keys() - self._keepers.keys() if not self._stopping else ():
-            keeper = Keeper(name, share.own[name], wanted[name], node, self._sources, self._make)
+            keeper = Keeper(name, share.own[name], wanted[name], node, self._supplies, self._make)
             self._keepers[name] = keeper, (task := tasks.create_task(keeper.run()))
             task.add_done_callback(lambda _: self.reconsider())

@@ -110,6 +110,8 @@ class _Judge:
             else f"{text.count(expected.min_files, 'file')} {name and 'matching ' + name}".strip()
         )
         words = f"late: expected {wanted} by {when:%F %H:%M:%S %Z}, and {len(found) or 'none'} came"
+        if unseen := self._runner.blind_spot():
+            words += f", as far as filebell can see: {unseen}"
 
         def alert(tx: Transaction) -> None:
             deadlines.store(tx, shift.watch_id, self._key, Standing(deadline, words))

@@ -2,11 +2,11 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from filebell.actions.base import Action
-from filebell.actions.supplies import Use
+from filebell.actions.supplies import Supplies, Use
 from filebell.config.actions import ActionDefinition
 from filebell.config.served import ServedWatch
 from filebell.engine.node import Node
@@ -15,8 +15,8 @@ from filebell.engine.runner import Runner
 from filebell.errors import FilebellError, TakenOver, UsageError, first_of
 from filebell.ledger import watches
 from filebell.log import current_watch, log
+from filebell.model import ALERTS
 from filebell.service import expectations
-from filebell.sources import Sources
 from filebell.text import inert
 
 MakeAction = Callable[[ActionDefinition, Use], Action]
@@ -37,11 +37,11 @@ class Keeper:
         watch_id: int,
         wanted: Wanted,
         node: Node,
-        sources: Sources,
+        supplies: Supplies,
         make: MakeAction,
     ) -> None:
         self.wanted, self._name, self._watch_id = wanted, name, watch_id
-        self._node, self._sources, self._make = node, sources, make
+        self._node, self._supplies, self._make = node, supplies, make
         self._runner: Runner | None = None
         self._problem: str | None = None
         self._failures = 0
@@ -58,12 +58,15 @@ class Keeper:
         self.stopping.set()
         if self._runner:
             self._runner.stop(grace)
+            if not self._runner.detectors:  # Its start may be waiting for a silent server.
+                self._running.cancel()
 
     async def run(self) -> None:
         current_watch.set(self._name)
         while not self.stopping.is_set():
+            pause, before = _PAUSES[min(self._failures, len(_PAUSES) - 1)], self._problem
             try:
-                await self._run_once()
+                await self._watch()
             except Exception as errors:
                 error = first_of(errors)
                 if isinstance(error, TakenOver):
@@ -71,10 +74,16 @@ class Keeper:
                     break
                 await self._note(error)
             self.tried.set()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.stopping.wait(), _PAUSES[min(self._failures, 4)])
+            resting = asyncio.create_task(self._rest(pause))
+            if before and self._problem:  # Trouble that is over at the next try wakes no one.
+                await self._raise_alarms(self._problem, pause)
+            await resting
             self._failures += 1
         self.tried.set()
+
+    async def _rest(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.stopping.wait(), seconds)
 
     async def _note(self, error: BaseException) -> None:
         expected = isinstance(error, FilebellError)
@@ -82,36 +91,65 @@ class Keeper:
         if problem != self._problem:
             log.error("cannot run: %s", problem, exc_info=None if expected else error)
         self._problem = problem
-        await self._node.books.write(watches.blame, self._watch_id, self._node.id, problem)
+        with suppress(FilebellError):  # Only while stopping does the ledger give up.
+            await self._node.books.write(watches.blame, self._watch_id, self._node.id, problem)
 
-    async def _run_once(self) -> None:
+    async def _watch(self) -> None:
         if isinstance(served := self.wanted, str):
             raise UsageError(served)
-        definitions = {a.name: a for route in served.routes.values() for a in route}
-        actions = {name: self._make(one, use_in(served)) for name, one in definitions.items()}
-        routes = {kind: [actions[a.name] for a in route] for kind, route in served.routes.items()}
-        self._runner = runner = Runner(
-            served.watch,
-            Routes(routes),
-            self._node,
-            halts_if_missing=served.missing_path == "stop",
-            sources=self._sources.through(served.connections),
-        )
-        judging: list[asyncio.Task[None]] = []
 
         def on_watching() -> None:
             log.info("watching %s", ", ".join(path.source for path in served.watch.paths))
             self._problem = None
             self.tried.set()
+
+        await self._run(served, served.routes, on_watching)
+        log.info("stopped")
+
+    async def _raise_alarms(self, problem: str, seconds: float) -> None:
+        """A watch that cannot run is blind, and its deadlines go on passing."""
+        if isinstance(served := self.wanted, str) or self.stopping.is_set():
+            return
+
+        def end_in_time() -> None:
+            assert self._runner
+            asyncio.get_running_loop().call_later(seconds, self._runner.stop, math.inf)
+
+        if served.expect or served.routes.keys() & ALERTS:
+            with suppress(Exception):  # The trouble is with the alerts too, and has been logged.
+                await self._run(served, ALERTS, end_in_time, problem)
+
+    async def _run(
+        self,
+        served: ServedWatch,
+        kinds: Collection[str],
+        on_watching: Callable[[], None],
+        obstacle: str | None = None,
+    ) -> None:
+        routes = {kind: route for kind, route in served.routes.items() if kind in kinds}
+        definitions = {action.name: action for route in routes.values() for action in route}
+        actions = {name: self._make(one, use_in(served)) for name, one in definitions.items()}
+        self._runner = runner = Runner(
+            served.watch,
+            Routes({kind: [actions[a.name] for a in route] for kind, route in routes.items()}),
+            self._node,
+            halts_if_missing=served.missing_path == "stop",
+            sources=self._supplies.sources.through(served.connections),
+            obstacle=obstacle,
+        )
+        judging: list[asyncio.Task[None]] = []
+
+        def begin_judging() -> None:
+            on_watching()
             if served.expect:
                 judging.append(tasks.create_task(expectations.keep(runner, served.expect)))
 
-        runner.on_watching = on_watching
+        runner.on_watching = begin_judging
+        # Once it has stopped looking, it would take files that came in time for late.
+        runner.on_stopping = lambda: [task.cancel() for task in judging]
         try:
-            async with asyncio.TaskGroup() as tasks:
-                await runner.run()
-                for task in judging:
-                    task.cancel()
+            with self._supplies.using(definitions.values()):
+                async with asyncio.TaskGroup() as tasks:
+                    self._running: asyncio.Task[bool] = tasks.create_task(runner.run())
         finally:
             self._runner = None
-        log.info("stopped")

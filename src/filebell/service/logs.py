@@ -19,6 +19,10 @@ _GATHERING = 0.1
 _MOST_A_MINUTE = 120  # Of one watch. The history has each failure anyway.
 _MOST_UNSTORED = 10_000
 
+# For a message's `extra`.
+EVEN_IF_QUIET = {"even_if_quiet": True}
+STDERR_ONLY = {"is_stored": True}  # It is a secret, or is in the central log already.
+
 
 def _level(record: logging.LogRecord) -> Level:
     return (
@@ -53,7 +57,7 @@ class _Json(logging.Formatter):
 def write_to_stderr(as_json: bool, level: int) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if as_json else _Text())
-    handler.setLevel(level)
+    handler.addFilter(lambda record: record.levelno >= level or hasattr(record, "even_if_quiet"))
     logging.getLogger().addHandler(handler)  # Libraries' warnings take the same form.
     log.setLevel(min(level, logging.INFO))
 
@@ -66,7 +70,7 @@ class CentralLog(logging.Handler):
         self._minute, self._counts = 0.0, Counter[str | None]()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if getattr(record, "is_stored", False):
+        if hasattr(record, "is_stored"):
             return
         watch, message = getattr(record, "watch", None), record.getMessage()
         if record.created // 60 != self._minute:

@@ -6,10 +6,12 @@ from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import Any
 
+from filebell.actions import function
 from filebell.actions.base import Action
+from filebell.actions.daemons import in_daemon
 from filebell.actions.registry import make_action
 from filebell.actions.supplies import Supplies, Use
-from filebell.config.actions import ActionDefinition
+from filebell.config.actions import ActionDefinition, Python
 from filebell.config.catalogue import Catalogue
 from filebell.config.served import ServedWatch
 from filebell.engine.alarm import Alarm
@@ -21,6 +23,7 @@ from filebell.ledger.query import Transaction
 from filebell.ledger.store import Ledger
 from filebell.log import log
 from filebell.operations import definitions
+from filebell.service import pruning
 from filebell.service.config_file import ConfigFile
 from filebell.service.crew import Crew
 from filebell.service.keeper import use_in
@@ -33,18 +36,19 @@ class Service:
     def __init__(self, node: Node, supplies: Supplies, config: str | None) -> None:
         self._node, self._supplies = node, supplies
         self._file = ConfigFile(config, node.home, supplies.keyring, self.vet) if config else None
-        self._crew = Crew(node, supplies.sources, self._make)
+        self._crew = Crew(node, supplies, self._make)
         self._workflows: Any = None
         self._changed, self._stopping = Alarm(), asyncio.Event()
-        self._retired: list[ActionDefinition] = []
         self.catalogue = Catalogue()
         self.is_up = asyncio.Event()
 
     def vet(self, served: ServedWatch) -> None:
-        """Raises `UsageError` if an action that would run on this node could not."""
+        """Blocks. Raises `UsageError` if an action that would run on this node could not."""
         for action in (action for route in served.routes.values() for action in route):
             if served.pool == self._node.pool and not _is_durable(action):
                 make_action(action, self._supplies, use_in(served))
+                if isinstance(action.settings, Python):
+                    function.load(action.settings.target, action.folder)
 
     def _make(self, definition: ActionDefinition, use: Use) -> Action:
         if _is_durable(definition):
@@ -69,15 +73,18 @@ class Service:
             self._node.books.patient = False
         self._crew.stop(grace)
 
+    async def apply_file(self) -> None:
+        """Comes before `run`."""
+        if self._file:
+            self._file.on_applied = self.wake
+            await in_daemon(self._file.apply)
+
     async def run(self) -> None:
         node, central_log = self._node, CentralLog(self._node)
         with ExitStack() as cleanup:
             log.addHandler(central_log)
             cleanup.callback(log.removeHandler, central_log)
             cleanup.callback(self._supplies.sources.close)
-            if self._file:
-                self._file.on_applied = self.wake
-                await asyncio.to_thread(self._file.apply)
             await node.open(cleanup)
             node.books.patient, node.on_tick = not self._stopping.is_set(), self._on_tick
             try:
@@ -97,6 +104,7 @@ class Service:
         followers = [
             self._follow_store(),
             self._announce(),
+            pruning.run(self._node, lambda: self.catalogue),
             *([self._file.follow()] if self._file else []),
         ]
         following = [tasks.create_task(work) for work in followers]
@@ -139,19 +147,6 @@ class Service:
             self._workflows = runtime.Runtime(self._node, self._supplies)
         if self._workflows:
             await self._workflows.apply(catalogue)
-        # Those of the change before this one, whose watches have had the time to stop.
-        in_use = (
-            [*self._crew.actions_in_use(), *catalogue.actions.values()] if self._retired else []
-        )
-        await self._supplies.release(
-            lambda action: action in self._retired and action not in in_use
-        )
-        self._retired = [
-            a for a in self._retired if a in in_use and a != catalogue.actions.get(a.name)
-        ]
-        self._retired += [
-            a for a in self.catalogue.actions.values() if a != catalogue.actions.get(a.name)
-        ]
         self.catalogue = catalogue
         self._crew.apply(catalogue)
 

@@ -61,7 +61,7 @@ async def prepare_folder(source: Source, folder: str, option: str) -> None:
         with suppress(FileExistsError):
             await source.write(trial, io.BytesIO(), time.time_ns())
         with suppress(FileNotFoundError):
-            await _discard(source, trial)
+            await discard(source, trial)
     except OSError as error:
         if isinstance(error, ConnectionError | TimeoutError):
             hint = getattr(error, "hint", "Check the server.")
@@ -82,6 +82,10 @@ def suffixed(path: str, suffix: str) -> str:
     while len(to_bytes(name := f"{stem}.{suffix}{extension}")) > _LONGEST_NAME:
         stem = stem[:-1]
     return posixpath.join(folder, name)
+
+
+def scratch_for(target: str, event_id: str) -> str:
+    return posixpath.join(posixpath.dirname(target), f"{SCRATCH_PREFIX}{event_id}.part")
 
 
 def _names(target: str, suffix: str) -> Iterator[str]:
@@ -125,13 +129,13 @@ async def copy(
     A `resumed` copy first looks for the result of an earlier try.
     """
     folder = posixpath.dirname(target)
-    scratch = posixpath.join(folder, f"{SCRATCH_PREFIX}{event_id}.part")
+    scratch = scratch_for(target, event_id)
     await destination.make_folder(folder)
     if destination.traits.writes_whole:
         names = _names(target, event_id)
         return await _copy_in_place(origin, files, destination, names, resumed, unchanged)
     if resumed:
-        await _discard(destination, scratch)
+        await discard(destination, scratch)
         for name in (suffixed(target, event_id), target):
             if await _holds(destination, name, origin, files):
                 return name
@@ -147,7 +151,7 @@ async def copy(
         name = await rename_beside(destination, scratch, target, event_id)
     except (OSError, Changed):
         with suppress(OSError, Unavailable):  # The next try discards it.
-            await _discard(destination, scratch)
+            await discard(destination, scratch)
         raise
     await destination.sync([folder])
     return name
@@ -233,7 +237,7 @@ async def move(source: Source, file: Entry, target: str, event_id: str, resumed:
         await source.remove(file)
 
 
-async def _discard(source: Source, scratch: str) -> None:
+async def discard(source: Source, scratch: str) -> None:
     [file] = await source.stat([scratch])
     if isinstance(file, Entry):
         await source.remove(file)

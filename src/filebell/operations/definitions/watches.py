@@ -1,9 +1,11 @@
 """Builds a watch from its body."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
+from filebell.actions.links import LIFETIME
 from filebell.config import dated, parsers
 from filebell.config.actions import ActionDefinition, Copy, Kafka, Start
 from filebell.config.address import is_url
@@ -46,8 +48,15 @@ def build_watch(document: Document, place: Place, references: References) -> Ser
         former_folders=tuple(sorted({f for f in copies if (not is_url(f)) in is_local})),
         **parse(body, *PLAIN),
     )
+    announcers = [
+        action
+        for action in _with_tasks(readers, references)
+        if isinstance(action.settings, Kafka) and action.settings.announces_links
+    ]
+    if announcers:  # A link finds its archived file through the history.
+        watch = replace(watch, announces_links=True, keep_history=max(watch.keep_history, LIFETIME))
     if watch.after and document.body.get("actions", ()) is not None:
-        _check_after(watch.after, routes, _with_tasks(readers, references), place / "after")
+        _check_after(watch.after, routes, announcers, place / "after")
     expectations = enumerate(document.body.get("expect") or ())
     served = ServedWatch(
         name=document.name,
@@ -143,16 +152,15 @@ def _with_tasks(
 
 
 def _check_after(
-    after: Disposal, routes: Routes, readers: Iterator[ActionDefinition], place: Place
+    after: Disposal, routes: Routes, announcers: list[ActionDefinition], place: Place
 ) -> None:
     if not routes.keys() & _WITH_A_FILE:
         place.refuse("no action would read a file before it is taken away; add one, or remove this")
-    for action in readers if after.move is None else ():
-        if isinstance(action.settings, Kafka) and action.settings.announces_links:
-            place.refuse(
-                f"the action {label(action.name)!r} announces links, which would lead to deleted "
-                "files; move the files instead"
-            )
+    for action in announcers if after.move is None else ():
+        place.refuse(
+            f"the action {label(action.name)!r} announces links, which would lead to deleted "
+            "files; move the files instead"
+        )
 
 
 def _expectation(body: Json, document: Document, place: Place) -> Expectation:

@@ -3,12 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from filebell.config.address import is_this_machine
-from filebell.model import Entry
 from filebell.sources.s3.decoding import etag_of
 from filebell.sources.s3.session import bucket_and_key
 
@@ -19,7 +17,6 @@ Wanted = tuple[str, bytes]  # A path, and the version that it is to have.
 
 _PATIENCE = 5.0
 _SIGNED_AT_ONCE = 100
-_ROUNDING = 2.0  # The store tells times in whole seconds.
 
 
 class Presigner:
@@ -92,15 +89,6 @@ class Presigner:
         sign = partial(_sign, objects, seconds)
         urls: dict[Wanted, str] = await self._source.pool.call(lambda s: s.with_client(sign))
         return urls
-
-    async def is_copy(self, version: bytes, found: Entry, age: float) -> bool:
-        """Whether an object with another ETag is the copy of that version, made so long ago."""
-        head = await self._head(found.path)
-        # An ETag is the content's MD5, unless the object came in parts or is encrypted by KMS.
-        may_differ = "-" in self.etag(version) + head["ETag"] or "SSEKMSKeyId" in head
-        now = parsedate_to_datetime(head["ResponseMetadata"]["HTTPHeaders"]["date"])
-        is_as_old = (now - head["LastModified"]).total_seconds() >= age - _ROUNDING
-        return may_differ and is_as_old and head["ETag"].strip('"') == self.etag(found.version)
 
 
 def _sign(objects: dict[Wanted, dict[str, str]], seconds: int, client: Any) -> dict[Wanted, str]:

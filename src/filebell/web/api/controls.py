@@ -10,7 +10,7 @@ from filebell.ledger import logbook
 from filebell.operations import definitions, listing
 from filebell.operations.editing import body_of
 from filebell.operations.passes import Caller
-from filebell.operations.served_scan import scan_served
+from filebell.operations.scan import scan
 from filebell.operations.trying import Verdict, try_out
 from filebell.web.access import Admin, Operator
 from filebell.web.api.definitions import body_type, name_in
@@ -83,11 +83,11 @@ _add_tests("actions")
 @router.post("/watches/scan", status_code=202)
 async def scan_watches(caller: Operator, desk: AtDesk, body: Chosen) -> Scanning:
     """Has them list their folders now."""
-    await desk.write(scan_served, await desk.catalogue(), caller.name, body.names)
+    await desk.write(scan, desk.home, caller.name, body.names)
     return Scanning(scanning=body.names)
 
 
 @router.post("/watches/{name}/scan", status_code=202)
 async def scan_watch(caller: Operator, desk: AtDesk, name: str) -> Scanning:
-    await desk.write(scan_served, await desk.catalogue(), caller.name, [name])
+    await desk.write(scan, desk.home, caller.name, [name])
     return Scanning(scanning=[name])

@@ -37,7 +37,9 @@ def _extend_watches_and_events() -> None:
     op.add_column("watches", sa.Column("problem", sa.Text))
     for table, flag in ("watches", "served"), ("roots", "blind"):
         op.add_column(table, sa.Column(flag, sa.Boolean, nullable=False, server_default=sa.false()))
-    op.add_column("events", sa.Column("rounds", sa.Integer, nullable=False, server_default="0"))
+    for count in "rounds", "outages":
+        op.add_column("events", sa.Column(count, sa.Integer, nullable=False, server_default="0"))
+    op.add_column("events", sa.Column("copies", sa.LargeBinary))
     op.add_column("events", sa.Column("waited", sa.BigInteger, nullable=False, server_default="0"))
     op.create_index("events_by_watch", "events", ["watch_id", "id"])
     rare_state = "state <> 'due' AND state <> 'running' AND state <> 'done' AND state <> 'moving'"
