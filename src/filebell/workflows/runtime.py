@@ -57,10 +57,12 @@ class Runtime:
         await self._board.write(schedules.keep_up, catalogue, time.time())
         for hand_off in self._hand_offs:  # Its workflow may have been enabled.
             hand_off.gate.hurry()
-        if not self._watching:
-            await self._queues.open()
-            upkeep = Upkeep(self._node, self._board, self._queues)
+        if not self._watching:  # Before any job can come, so that no cancel of one goes unseen.
             self._watching = asyncio.create_task(_repeat(self._watch))
+        if not self._chores:
+            await self._queues.open()
+            self._queues.wake(self._queues.places)
+            upkeep = Upkeep(self._node, self._board, self._queues)
             self._chores = [asyncio.create_task(_repeat(c)) for c in (self._send, upkeep.turn)]
 
     def action(self, definition: ActionDefinition, use: Use) -> Action:
