@@ -150,10 +150,13 @@ def timed(argv, output, **options):
 def cpu_seconds(pid):
     """Of all its threads and its children, living or ended."""
     ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    living = [int(child) for path in lists for child in path.read_text().split()]
     own = time.clock_gettime((~pid << 3) | 2)  # The process's CPU clock, as clock_getcpuclockid.
-    return own + sum(map(int, ended)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, living))
+    seconds = own + sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with suppress(OSError):  # A thread or a child may end meanwhile.
+            for child in Path(f"/proc/{pid}/task/{thread}/children").read_text().split():
+                seconds += cpu_seconds(int(child))
+    return seconds
 
 
 def megabytes(pid, field="VmRSS"):

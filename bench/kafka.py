@@ -21,8 +21,12 @@ class Topic:
         return [message.key.rpartition("/")[2] for message in self._broker.read(self.name)]
 
 
-def _filebell(bench, inbox, topic):
-    return rates.serving(bench, inbox, topic.name, {"kafka": {"brokers": topic.address}})
+def _filebell(form):
+    def start(bench, inbox, topic):
+        action = {"kafka": {"brokers": topic.address, "format": form}}
+        return rates.serving(bench, inbox, topic.name, action)
+
+    return start
 
 
 def _camel(settings):
@@ -35,7 +39,11 @@ def _camel(settings):
 
 def kafka(bench):
     # Each sends one message a file, with the file's name or path as its key and JSON as its body.
-    contenders = {rates.SERVE: _filebell} | camel.both(_camel)
+    ours = {
+        rates.SERVE: _filebell("event"),  # Like Camel's message.
+        f"{rates.SERVE}, signed links": _filebell("import-file"),
+    }
+    contenders = ours | camel.both(_camel)
     with Broker(jvm=("-Xmx1g",)) as broker:
         names, topic = bench.names(100_000), lambda: nullcontext(Topic(broker))
         rates.backlog(bench, "files to Kafka", names, contenders, topic, at_least=2)

@@ -36,18 +36,20 @@ def _api(style="sync"):
 
 
 def latency(bench):
-    names = bench.names(100)
+    names, shares = bench.names(100), {}
 
     def measure(start):
         staging, folder, output = bench.filled(names), bench.folder(), bench.folder() / "out"
         output.touch()
         sent = []
-        with start(bench, folder, output, ["/bin/date", "+%s%Nns"]):
+        with start(bench, folder, output, ["/bin/date", "+%s%Nns"]) as process:
+            used, began = cpu_seconds(process.pid), time.perf_counter()
             for name in names:
                 sent.append(time.time_ns())
                 os.rename(staging / name, folder / name)
                 time.sleep(0.05)
             wait_for_words(output, b"ns", len(names))
+            shares[start] = (cpu_seconds(process.pid) - used) / (time.perf_counter() - began)
         started = output.read_text().replace("ns", "").split()
         check_number(len(started), len(names))
         return statistics.median((int(b) - a) / 1e6 for a, b in zip(sent, started, strict=True))
@@ -56,6 +58,9 @@ def latency(bench):
     peers = _peers(1) | camel.both(camel.commands)
     figures = bench.medians(ours | peers, measure)
     show("Rename to command start, median", figures, "ms")
+    for name, start in (ours | peers).items():
+        if name in figures:  # A short poll is paid for here.
+            print(f"  {f'CPU of {name}':<42}{100 * shares[start]:>12.1f} % of a core")
     for name in ours:
         for peer, limit in _LATENCY_LIMITS.items():
             if peer in peers:

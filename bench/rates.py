@@ -92,11 +92,10 @@ def backlog(bench, title, names, contenders, destination, at_least=None):
         print(f"  {f'CPU of {name}':<42}{1e6 * statistics.median(costs[name]):>12,.0f} us a file")
     for name in cut_short:
         print(f"  {name}: the rate of its first {bench.slow_seconds:g} s; losses are not known")
-    ours = next(iter(contenders))
-    if camel.SAFE in contenders:
-        ratio(rates, ours, camel.SAFE, at_least=at_least)
-    if camel.DEFAULTS in contenders:
-        ratio(rates, ours, camel.DEFAULTS)
+    targets = {camel.SAFE: at_least, camel.DEFAULTS: None}
+    for ours in (name for name in contenders if name not in targets):
+        for peer in (name for name in targets if name in contenders):
+            ratio(rates, ours, peer, at_least=targets[peer])
 
 
 def _warm(folder, inbox, place, number):
