@@ -14,6 +14,7 @@ import pytest
 
 from bench import (
     api,
+    console,
     kafka,
     lines,
     live,
@@ -45,6 +46,7 @@ ROWS = {
     "kafka": kafka.kafka,
     "webhook": webhook.webhook,
     "api": api.lists,
+    "console": console.pages,
     "listings": remote.listings(*remote.SERVERS),
 }
 # Parts of the rows above, and long ones with no target, so they run only when they are named.

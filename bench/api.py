@@ -37,21 +37,26 @@ LISTS = [
 
 
 def lists(bench):
+    ratios = ratios_of(bench, "the API", LISTS, prefix="/api/v1/")
+    for what, starts in ("events and log", ("events", "log")), ("watches, a tenth due", "watches"):
+        worst = max(ratio for query, ratio in ratios.items() if query.startswith(starts))
+        compare(f"{what}, the worst ratio", worst, at_most=2)
+
+
+def ratios_of(bench, what, queries, prefix=""):
+    """Prints the times. In a query, {id} is the oldest event's."""
     counts = 1000, max(1000, int(1_000_000 * bench.scale))
     small, large = {}, {}
     with _served(bench, counts[0]) as over_few, _served(bench, counts[1]) as over_many:
-        for query in LISTS:
+        for query in queries:
             # In turns, so that a slow moment of the machine falls on both alike.
-            pairs = [(over_few(query), over_many(query)) for _ in range(15 * bench.rounds)]
+            path = prefix + query
+            pairs = [(over_few(path), over_many(path)) for _ in range(15 * bench.rounds)]
             small[query], large[query] = map(statistics.median, zip(*pairs, strict=True))
-    print(
-        f"\nA page of the API, with 1,000 watches: ms over {counts[0]:,} and {counts[1]:,} events"
-    )
-    for query in LISTS:
+    print(f"\nA page of {what}, with 1,000 watches: ms over {counts[0]:,} and {counts[1]:,} events")
+    for query in queries:
         print(f"  {query:<42}{small[query]:>12.1f}{large[query]:>12.1f}")
-    for what, starts in ("events and log", ("events", "log")), ("watches, a tenth due", "watches"):
-        worst = max(large[query] / small[query] for query in LISTS if query.startswith(starts))
-        compare(f"{what}, the worst ratio", worst, at_most=2)
+    return {query: large[query] / small[query] for query in queries}
 
 
 @contextmanager
@@ -59,7 +64,7 @@ def _served(bench, count):
     home, port = bench.folder(), free_port()
     history = typical(count)
     with Ledger(home) as ledger:
-        ledger.write(write_history, history)
+        oldest = ledger.write(write_history, history)[0]
         while ledger.read(name_index.fill, home):
             pass
     # In a pool with no node, so that the history stays as it is.
@@ -75,9 +80,9 @@ def _served(bench, count):
         httpx.Client(headers=headers, timeout=120, trust_env=False) as client,
     ):
 
-        def measure(query):
+        def measure(path):
             started = time.perf_counter()
-            client.get(f"http://127.0.0.1:{port}/api/v1/{query}").raise_for_status()
+            client.get(f"http://127.0.0.1:{port}{path.format(id=oldest)}").raise_for_status()
             return 1000 * (time.perf_counter() - started)
 
         yield measure

@@ -1,6 +1,7 @@
 """`make console`: serves an example site from a temporary folder, and sends it files."""
 
 import argparse
+import math
 import os
 import random
 import re
@@ -14,6 +15,10 @@ import time
 from itertools import count
 from pathlib import Path
 
+from filebell.ledger import tallies
+from filebell.ledger.store import Ledger
+
+NO_WATCH = 0
 REGIONS = ("eu", "us", "asia")
 FOLDERS = ("orders", "payroll", "ledger", "archive/orders", *(f"invoices/{r}" for r in REGIONS))
 
@@ -28,6 +33,14 @@ def send(number):
         Path(f"invoices/{random.choice(REGIONS)}/INV-{number:04}.pdf").write_bytes(bytes(size))
     if number % 100 == 1:
         Path(f"ledger/ledger-{number // 100 + 1}.csv").write_text("account,sum\n4000,0\n")
+
+
+def invent_a_day(tx):
+    """Counts for the hours before the start, so that the chart has something to show."""
+    for hours in range(1, 24):
+        files = round(55 + 35 * math.sin(hours / 3) + random.uniform(-12, 12))
+        tally = tallies.Tally(files, files, random.randint(3, 8) if hours % 7 == 4 else 0)
+        tallies.add(tx, NO_WATCH, time.time() - 3600 * hours, tally)
 
 
 def sign_in_link(service):
@@ -51,12 +64,13 @@ def main():
             os.makedirs(name)
         shutil.copy(config, "filebell.yaml")
         # Nothing of a real site's settings, such as its store, may reach this one.
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("FILEBELL_")}
+        for name in [name for name in os.environ if name.startswith("FILEBELL_")]:
+            del os.environ[name]
+        os.environ["FILEBELL_HOME"] = f"{folder}/state"
         with (
             open("serve.log", "w") as log,
             subprocess.Popen(
                 [sys.executable, "-m", "filebell", "serve", "--listen", listen],
-                env=environment | {"FILEBELL_HOME": f"{folder}/state"},
                 stdout=log,
                 stderr=log,
                 start_new_session=True,  # So that Ctrl-C stops it once, from here.
@@ -64,6 +78,8 @@ def main():
         ):
             try:
                 print(f"Sign in: {sign_in_link(service)}")
+                with Ledger(Path(folder, "state")) as ledger:
+                    ledger.write(invent_a_day)
                 print(f"Files arrive in {folder}. Ctrl-C stops and removes it.", flush=True)
                 for number in count(1):
                     send(number)

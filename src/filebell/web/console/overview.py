@@ -11,11 +11,12 @@ from fastapi import Request, Response
 
 from filebell import text
 from filebell.config.catalogue import Catalogue
-from filebell.ledger import run_browsing
+from filebell.ledger import run_browsing, watches
 from filebell.ledger.query import Transaction
 from filebell.ledger.runs import StoredRun
 from filebell.model import KINDS
 from filebell.operations import search
+from filebell.operations.listing import MOST_COUNTED
 from filebell.operations.status import Status, stalled_runs, statuses
 from filebell.web.access import Viewer
 from filebell.web.console.chart import chart
@@ -48,8 +49,17 @@ def _concern(status: Status) -> Concern | None:
     kinds = [kind for kind, held in zip(_WORST_FIRST, holds, strict=True) if held]
     if not kinds or status.state in ("disabled", "stopped"):
         return None
-    backlog = f"{text.count(status.due, 'file')} waiting, the oldest for {text.duration(waited)}"
+    files = "at least " * status.capped + text.count(status.due, "file")
+    backlog = f"{files} waiting, the oldest for {text.duration(waited)}"
     return Concern(kinds[0], status, [*status.problems, *([backlog] if is_backed_up else [])])
+
+
+def _statuses(tx: Transaction, catalogue: Catalogue, home: Path) -> list[Status]:
+    """Asked for by name, since only then does counting stop in a long queue."""
+    names = {name for section, name in catalogue.documents if section == "watches"}
+    if others := [name for name in watches.names(tx) if name not in names]:
+        names |= {w.name for w in watches.read_some(tx, others) if w.definition and not w.served}
+    return statuses(tx, home, sorted(names), totals=False, most=MOST_COUNTED)
 
 
 def _failed_runs(tx: Transaction, catalogue: Catalogue) -> list[StoredRun]:
@@ -59,7 +69,7 @@ def _failed_runs(tx: Transaction, catalogue: Catalogue) -> list[StoredRun]:
 
 
 def _survey(tx: Transaction, catalogue: Catalogue, home: Path, span: str) -> dict[str, Any]:
-    found = statuses(tx, home, totals=False)
+    found = _statuses(tx, catalogue, home)
     concerns = sorted(filter(None, map(_concern, found)), key=lambda c: _WORST_FIRST.index(c.kind))
     return {
         "watches": len(found),
@@ -71,6 +81,10 @@ def _survey(tx: Transaction, catalogue: Catalogue, home: Path, span: str) -> dic
         "most": _MOST_CONCERNS,
         "due": sum(status.due + status.running for status in found),
         "failed": sum(status.failed for status in found),
+        "capped": {
+            "due": any(status.capped and status.due >= MOST_COUNTED for status in found),
+            "failed": any(status.capped and status.failed >= MOST_COUNTED for status in found),
+        },
         "chart": chart(tx, span),
         "latest": search.events(tx, home, search.Search(kinds=KINDS), limit=_LATEST_FILES).items,
     }

@@ -21,6 +21,7 @@ from filebell import __version__, text
 from filebell.config import parsers
 from filebell.config.catalogue import NOUNS
 from filebell.errors import UsageError
+from filebell.operations.listing import MOST_COUNTED
 from filebell.web.access import csrf_token
 from filebell.web.replies import Refusal
 
@@ -109,7 +110,7 @@ def templates() -> Environment:
         "counted": text.count,
         "number": "{:,}".format,
     }
-    environment.globals["version"] = __version__
+    environment.globals |= {"version": __version__, "most_counted": MOST_COUNTED}
     return environment
 
 

@@ -1,6 +1,7 @@
 """The list of watches, and one watch's page."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def next_times(expected: Expectation, timezone: str | None) -> list[float]:
 def _list(tx: Transaction, catalogue: Catalogue, home: Path, query: WatchQuery) -> dict[str, Any]:
     served = catalogue.watches.values()
     places = {path.source for watch in served for path in watch.watch.paths}
-    choice = query.choice()
+    choice = replace(query.choice(), capped=True)
     page = listing.page(tx, catalogue, home, "watches", choice, query.cursor, query.limit)
     has_more = len(page.items) != page.total
     return {
@@ -64,12 +65,12 @@ def _one(tx: Transaction, catalogue: Catalogue, home: Path, name: str, span: str
     stored = watches.read_some(tx, [name])
     # One that was started with `filebell watch` has a history and no definition here.
     is_defined = ("watches", name) in catalogue.documents or not stored
-    entry = listing.one(tx, catalogue, home, "watches", name) if is_defined else None
+    document = listing.find(catalogue, "watches", name) if is_defined else None
     served = catalogue.watches.get(name)
     return {
-        "entry": entry,
+        "document": document,
         "served": served,
-        "status": entry.status if entry else statuses(tx, home, [name], totals=False)[0],
+        "status": statuses(tx, home, [name], totals=False, most=listing.MOST_COUNTED)[0],
         "expectations": [(e, next_times(e, served.watch.timezone)) for e in served.expect]
         if served
         else [],

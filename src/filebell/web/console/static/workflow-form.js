@@ -47,4 +47,5 @@ form.addEventListener("change", ({ target }) => {
   known.set(target, typed(target));
   update(form);
 });
+suggest("zones", ["UTC", ...Intl.supportedValuesOf("timeZone")]);
 follow();
