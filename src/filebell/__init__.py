@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from filebell.errors import FilebellError, TimedOut, UsageError
+from filebell.errors import FilebellError, TimedOut, UsageError, refuse_windows
 
 if TYPE_CHECKING:
     from filebell.actions.event import Event
@@ -31,5 +31,6 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         # The ledger takes a fifth of a second to import, which a wait should not pay.
         if name in _MODULES:
+            refuse_windows()
             return getattr(import_module(f"filebell.{_MODULES[name]}"), name)
         raise AttributeError(f"module 'filebell' has no attribute {name!r}")

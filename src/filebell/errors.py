@@ -1,5 +1,6 @@
 """Errors that a user can act on. Each names its cause and, where there is one, its cure."""
 
+import sys
 from collections.abc import Sequence
 
 
@@ -57,6 +58,15 @@ class Interrupted(FilebellError):
     def __init__(self, signal: int) -> None:
         super().__init__("interrupted")
         self.exit_code = 128 + signal
+
+
+def refuse_windows() -> None:
+    """The promise rests on Unix's file locks, renames and process groups."""
+    if sys.platform == "win32":
+        raise FilebellError(
+            "Windows is not supported",
+            "Run filebell on Linux, which can watch a Windows share as smb://host/share.",
+        )
 
 
 def first_of(errors: BaseException) -> BaseException:

@@ -9,7 +9,7 @@ import click
 
 from filebell import __version__
 from filebell.cli.store_option import offer_store
-from filebell.errors import FilebellError
+from filebell.errors import FilebellError, refuse_windows
 from filebell.text import inert
 
 _COMMANDS = (
@@ -78,6 +78,7 @@ def filebell() -> None:
 
 def main() -> None:
     try:
+        refuse_windows()
         as_ctmfw = os.path.basename(sys.argv[0]) == "ctmfw"
         words = ["ctmfw", *sys.argv[1:]] if as_ctmfw else None
         code = filebell.main(words, prog_name="filebell", standalone_mode=False)

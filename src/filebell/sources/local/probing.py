@@ -80,11 +80,13 @@ def _inspect(path: str, descriptor: int, fears_sigio: bool, buffer: bytearray) -
     entry.writer = writer
     if writer != "open":
         # ext4 gives a deleted file's inode number to the next file, with another generation.
+        fingerprint = _NO_GENERATION
         try:
-            fcntl.ioctl(descriptor, _FS_IOC_GETVERSION, buffer)
-            fingerprint = bytes(buffer[:GENERATION_BYTES])
+            if _LINUX:  # Elsewhere this number may mean something else.
+                fcntl.ioctl(descriptor, _FS_IOC_GETVERSION, buffer)
+                fingerprint = bytes(buffer[:GENERATION_BYTES])
         except OSError:
-            fingerprint = _NO_GENERATION
+            pass
         if entry.size <= FINGERPRINTED_SIZE:
             fingerprint += crc32(os.read(descriptor, entry.size)).to_bytes(4)
         entry.fingerprint = fingerprint
