@@ -2,7 +2,7 @@ PYTHON ?= python3
 LISTEN ?= 127.0.0.1:8355
 BIN := .venv/bin
 
-.PHONY: test demo console servers bench clean
+.PHONY: test demo console servers bench fuzz clean
 
 test: .venv/dev
 	$(BIN)/ruff check .
@@ -24,6 +24,12 @@ bench: .venv/dev
 	tools/install-peers
 	$(BIN)/python -m bench $(ROWS)
 
+fuzz: .venv/atheris
+	PYTHONPATH=$< nice $(BIN)/python -m fuzz $(TARGETS)
+
+.venv/atheris: | .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --target $@ atheris
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e .
@@ -34,4 +40,4 @@ bench: .venv/dev
 	@touch $@
 
 clean:
-	rm -rf .venv dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf .venv dist .fuzz .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
