@@ -1,9 +1,12 @@
+import re
 from datetime import timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from filebell.config import dated
+from filebell.config.address import parse_url
 from filebell.config.values import parse_age, parse_duration, parse_list, parse_size
 from filebell.errors import UsageError
 
@@ -64,6 +67,22 @@ def test_sizes(text, size):
 def test_bad_sizes(text):
     with pytest.raises(UsageError, match=r"is not a size.*5KB"):
         parse_size(text)
+
+
+def test_a_large_size_is_exact():
+    assert parse_size("9007199254740993") == 2**53 + 1
+
+
+@pytest.mark.parametrize("login", ["m\udcffe", "me:100%ab", "me:\udcff"])
+def test_a_login_that_is_not_text_is_refused_and_not_quoted(login):
+    with pytest.raises(UsageError, match=r"^the URL's user or password is not UTF-8.*%25.$"):
+        parse_url(f"sftp://{login}@host/in")
+
+
+def test_a_date_in_a_name_that_is_not_text():
+    template = "done/{date:\udcff%Y%\udcfe}"
+    assert dated.fill(template, 1_800_000_000, "UTC") == "done/\udcff2027%\udcfe"
+    assert re.fullmatch(dated.pattern(template), "done/\udcff2027%\udcfe")
 
 
 def test_lists():

@@ -149,6 +149,28 @@ def test_a_line_that_cannot_be_read_is_reported_and_the_rest_go_on(odd, connect,
     assert all(isinstance(look, OSError) for look in looks)
 
 
+@pytest.mark.parametrize("replies", [{}, NO_MLSD], ids=["MLSD", "LIST"])
+def test_a_listing_that_the_server_cuts_short_is_not_taken_for_whole(
+    odd, connect, scan, run, replies
+):
+    odd.misbehave(
+        replies=replies, instead_of_226="226-Options: -a -l\r\n226 Output truncated to 1 matches"
+    )
+    (folder := odd.folder()).put("a")
+    files, unreadable = scan(source := connect(folder))
+    assert list(files) == ["a"]
+    assert "truncated to 1 matches" in unreadable[""]
+    with pytest.raises(OSError, match="not whole"):
+        run(source.list_folder("", bool))
+
+
+def test_a_reply_ends_only_at_its_code_and_a_space(odd, connect, scan):
+    odd.misbehave(replies={"TYPE": "200-Notice\r\n2000 files at most\r\n200 Binary"})
+    (folder := odd.folder()).put("a")
+    source = connect(folder)
+    assert [list(part) for part in scan(source)] == [["a"], []]
+
+
 def test_a_file_whose_time_is_refused_is_reported(odd, connect, scan):
     odd.misbehave(replies=NO_MLSD | {"MDTM ./a": "550 No."})
     folder = odd.folder()

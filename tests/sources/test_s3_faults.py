@@ -38,7 +38,7 @@ class Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(body)
 
-    do_GET = do_HEAD = do_PUT = do_DELETE = answer
+    do_GET = do_HEAD = do_PUT = do_DELETE = do_POST = answer
 
     def log_message(self, *_):
         pass
@@ -181,6 +181,29 @@ def test_a_key_that_is_replaced_between_the_head_and_the_delete(store):
     store.answer = answer
     with pytest.raises(transfer.Changed):
         store.run(work)
+
+
+@pytest.mark.parametrize(
+    ("status", "code"), [(400, "RequestTimeout"), (409, "ConditionalRequestConflict")]
+)
+def test_what_amazon_says_to_try_again_is_an_outage_and_no_fault_of_the_file(store, status, code):
+    store.answer = lambda _: (status, error(code))
+    with pytest.raises(ConnectionError, match=code):
+        store.run(lambda source: source.write("a", io.BytesIO(b"1"), 0))
+
+
+def test_an_upload_in_parts_that_is_refused_in_the_body_of_a_200(store, monkeypatch):
+    def answer(request):
+        if request.command != "POST":
+            return 200, b"", {"ETag": '"e"', "Content-Length": 0}
+        if "uploadId" in request.query:
+            return 200, error("PreconditionFailed")
+        return 200, b"<Result><UploadId>1</UploadId></Result>"
+
+    monkeypatch.setattr("filebell.sources.s3.storing.UPLOAD_PART", 1)
+    store.answer = answer
+    with pytest.raises(FileExistsError):
+        store.run(lambda source: source.write("a", io.BytesIO(b"12"), 0))
 
 
 def test_a_store_that_refuses_conditions(store):

@@ -4,7 +4,7 @@ import posixpath
 import re
 from dataclasses import dataclass, replace
 from ipaddress import ip_address
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from filebell.errors import UsageError
 
@@ -81,7 +81,7 @@ def parse_url(url: str) -> tuple[Address, str | None]:
         path = path.replace("%20", " ")
     address = Address(
         scheme,
-        unquote(found["user"]) if found["user"] else None,
+        _login_text(found["user"]) if found["user"] else None,
         # Buckets and the aliases of an SSH config mind their case.
         found["host"].strip("[]")
         if scheme in ("s3", "sftp")
@@ -89,7 +89,16 @@ def parse_url(url: str) -> tuple[Address, str | None]:
         int(found["port"]) if found["port"] else None,
         path and _clean(path),
     )
-    return address, found["password"] and unquote(found["password"])
+    return address, found["password"] and _login_text(found["password"])
+
+
+def _login_text(written: str) -> str:
+    try:
+        return unquote_to_bytes(written).decode()
+    except UnicodeError:
+        raise UsageError(
+            "the URL's user or password is not UTF-8 text", "Write any % in them as %25."
+        ) from None
 
 
 def _clean(path: str) -> str:

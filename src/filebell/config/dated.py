@@ -22,7 +22,12 @@ def check(template: str) -> None:
 @lru_cache(maxsize=64)
 def fill(template: str, timestamp: int, timezone: str | None) -> str:
     day = datetime.fromtimestamp(timestamp, ZoneInfo(timezone) if timezone else None)
-    return _DATE.sub(lambda found: day.strftime(found[1] or _PLAIN_DATE), template)
+    return _DATE.sub(lambda found: _spell(day, found[1] or _PLAIN_DATE), template)
+
+
+def _spell(day: datetime, form: str) -> str:
+    """`strftime` fails on the bytes of a name that are not text."""
+    return re.sub(r"[ -~]+", lambda found: day.strftime(found[0]), form)
 
 
 def split(template: str) -> tuple[str, str]:
@@ -50,7 +55,7 @@ def _date_pattern(form: str) -> str:
     def piece(found: re.Match[str]) -> str:
         if not found[0].startswith("%"):
             return re.escape(found[0])
-        spellings = {day.strftime(found[0]) for day in days}
+        spellings = {_spell(day, found[0]) for day in days}
         if found[0] in _OF_SEVERAL_FIELDS:
             spellings = {re.sub(r"\d", "\0", spelling) for spelling in spellings}
         return f"(?:{'|'.join(map(re.escape, sorted(spellings)))})".replace("\0", r"\d")

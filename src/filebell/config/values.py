@@ -88,8 +88,10 @@ def parse_size(value: Size) -> int:
     text = str(value).strip()
     if len(text) <= _LONGEST_TEXT and (found := _SIZE.fullmatch(text)):
         power = " kmgt".index((found[2] or " ").lower())
-        if (size := math.ceil(float(found[1]) * (1 << 10 * power))) <= _LARGEST:
-            return size
+        whole, _, fraction = found[1].partition(".")
+        scaled = int(whole + fraction) << 10 * power
+        if (size := -(-scaled // 10 ** len(fraction))) <= _LARGEST:
+            return int(size)
     raise UsageError(f"{value!r} is not a size", "Write it like 10, 10B, 5KB, 1.5MB or 2GiB.")
 
 

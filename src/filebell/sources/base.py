@@ -17,6 +17,19 @@ T = TypeVar("T")
 # What a look at one path finds: a regular file, none, or an error that leaves it unknown.
 Look = Entry | OSError | None
 
+LARGEST = 2**63 - 1  # Of the sizes and times that the ledger can hold.
+
+
+def storable_time(nanoseconds: int) -> int:
+    """The nearest time in the years 1677 to 2262. Windows gives 1601 for "none"."""
+    return max(-LARGEST, min(nanoseconds, LARGEST))
+
+
+def read_size(digits: str) -> int:
+    if not (digits.isdecimal() and (size := int(digits)) <= LARGEST):
+        raise ValueError(digits)
+    return size
+
 
 class Changed(Exception):
     """The file is no longer the version that was to be read, copied or removed."""

@@ -18,15 +18,10 @@ from filebell.sources.ftp.looks import doubt, from_mlst, from_size_and_mdtm
 from filebell.sources.ftp.lots import Wants, add_times, glance
 from filebell.sources.ftp.shifts import Shifts
 from filebell.sources.ftp.stamps import Stamps
-from filebell.text import inert
 
 _NO_FOLDER = (FileNotFoundError, NotADirectoryError)
 
 Found = dict[str, Contents | OSError]
-
-
-def garbled_cause(found: Contents) -> str:
-    return f'a line of the listing cannot be read: "{inert(found.garbled[0][:200])}"'
 
 
 class Browser:
@@ -49,9 +44,10 @@ class Browser:
         found = self._contents(parent, name.__eq__)
         if name in found.folders or name in found.others:
             return PermissionError(errno.EACCES, f"no permission: {replies.quoted(reply)}")
-        return error if found.garbled else FileNotFoundError(errno.ENOENT, "no such folder")
+        return error if found.gap else FileNotFoundError(errno.ENOENT, "no such folder")
 
-    def _fetch(self, folder: str, command: str) -> bytes:
+    def _fetch(self, folder: str, command: str) -> tuple[bytes, str]:
+        """The listing, and the reply that ended it."""
         # Given a path, LIST takes it for a pattern, and shows a missing folder as empty.
         [entered], port = self._channel.ask_with_port(f"CWD {folder}")
         if entered[0] != "2":
@@ -61,19 +57,25 @@ class Browser:
         if "failed to open directory" in reply:  # With a 226, from vsftpd.
             raise PermissionError(errno.EACCES, f"no permission: {replies.quoted(reply)}")
         if reply[:3] in ("226", "250"):
-            return b"".join(blocks)
+            return b"".join(blocks), reply
         if not blocks and (replies.is_empty(reply) or (command == "LIST -a" and reply[0] == "5")):
             self.enter(folder)  # It may have gone meanwhile.
-            return b""
+            return b"", reply
         error = replies.failure(reply)
         raise OSError(errno.EIO, error.strerror) if isinstance(error, _NO_FOLDER) else error
 
     def _contents(self, folder: str, wants: Callable[[str], bool]) -> Contents:
         if self._can.mlsd:
-            return decoding.decode_mlsd(self._fetch(folder, "MLSD"), wants)
-        # Names with a leading dot need -a, which some servers take for a name.
-        data = self._fetch(folder, "LIST -a") or self._fetch(folder, "LIST")
-        return decoding.decode_list(data, time.time())
+            data, reply = self._fetch(folder, "MLSD")
+            found = decoding.decode_mlsd(data, wants)
+        else:
+            # Names with a leading dot need -a, which some servers take for a name.
+            data, reply = self._fetch(folder, "LIST -a")
+            if not data:
+                data, reply = self._fetch(folder, "LIST")
+            found = decoding.decode_list(data, time.time())
+        found.cut_short = reply if replies.is_cut_short(reply) else ""
+        return found
 
     def list_folder(self, folder: str, wants: Wants) -> Contents:
         if isinstance(found := self.list_folders({folder: wants})[folder], OSError):
@@ -141,7 +143,7 @@ class Browser:
         found = self.list_folder(folder, set(names).__contains__)
         looks: dict[str, Look] = {file.path: file for file in found.files}
         looks |= {name: OSError(errno.EIO, why) for name, why in found.unreadable.items()}
-        absent = OSError(errno.EIO, garbled_cause(found)) if found.garbled else None
+        absent = OSError(errno.EIO, found.gap) if found.gap else None
         return [looks.get(name, absent) for name in names]
 
     def exists(self, path: str) -> bool:
@@ -160,8 +162,8 @@ class Browser:
             return False
         if name in (*found.rows, *found.folders, *found.others, *(f.path for f in found.files)):
             return True
-        if found.garbled:
-            raise OSError(errno.EIO, garbled_cause(found))
+        if found.gap:
+            raise OSError(errno.EIO, found.gap)
         return False
 
 

@@ -112,7 +112,7 @@ class Channel:
         lines = [first := self._line().rstrip(b"\r")]
         if not first[:3].isdigit():
             raise ConnectionError(f"this is not FTP: {replies.quoted(first.decode('latin-1'))}")
-        while first[3:4] == b"-" and (lines[-1][:3] != first[:3] or lines[-1][3:4] == b"-"):
+        while first[3:4] == b"-" and lines[-1][:4].rstrip() != first[:3]:
             lines.append(self._line().rstrip(b"\r"))
         return b"\n".join(lines).decode("latin-1")
 

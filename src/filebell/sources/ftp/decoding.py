@@ -9,9 +9,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from filebell.model import Entry
-from filebell.sources.ftp.replies import UNCARRIABLE, can_carry
+from filebell.sources.base import read_size, storable_time
+from filebell.sources.ftp.replies import UNCARRIABLE, can_carry, quoted
 from filebell.sources.remote.session import Listing
-from filebell.text import to_name
+from filebell.text import inert, to_name
 
 SECOND, MINUTE, HOUR, DAY = 10**9, 60, 3600, 86400
 
@@ -43,17 +44,28 @@ class Contents(Listing):
     rows: dict[str, Row] = field(default_factory=dict)  # Files that still lack a version.
     others: list[str] = field(default_factory=list)  # Links and devices.
     garbled: list[str] = field(default_factory=list)  # Lines that could not be read.
+    cut_short: str = ""  # What the server said, if it left files out.
+
+    @property
+    def gap(self) -> str:
+        """Why files may be missing from it. Empty if it is whole."""
+        if self.cut_short:
+            return f"the listing is not whole, so have its limit raised: {quoted(self.cut_short)}"
+        if self.garbled:
+            return f'a line of the listing cannot be read: "{inert(self.garbled[0][:200])}"'
+        return ""
 
 
 def entry(name: str, size: int, modified: int) -> Entry:
-    return Entry(name, size, modified, modified, b"%d:%d" % (size, modified))
+    time = storable_time(modified)
+    return Entry(name, size, time, time, b"%d:%d" % (size, modified))
 
 
 @lru_cache(maxsize=4096)
 def exact_time(stamp: str) -> int:
     """Nanoseconds, from the YYYYMMDDHHMMSS.sss of MDTM and MLSD."""
     whole, _, fraction = stamp.partition(".")
-    if len(whole) != 14:
+    if not re.fullmatch(r"[0-9]{14}(\.[0-9]*)?", stamp):
         raise ValueError(stamp)
     seconds = datetime.fromisoformat(f"{whole[:8]}T{whole[8:]}Z").timestamp()
     return int(seconds) * SECOND + int(fraction[:9].ljust(9, "0"))
@@ -65,7 +77,7 @@ def read_facts(text: str) -> tuple[str, int, int]:
     facts = dict(fact.split("=", 1) for fact in text.lower().split(";") if fact)
     if (kind := facts["type"]) != "file":
         return kind, 0, 0
-    return kind, int(facts["size"]), exact_time(facts["modify"])
+    return kind, read_size(facts["size"]), exact_time(facts["modify"])
 
 
 def _lines(data: bytes, found: Contents) -> list[str]:
@@ -133,7 +145,7 @@ def decode_list(data: bytes, now: float) -> Contents:
             try:
                 if date not in times:
                     times[date] = _iis_time(date) if date[0].isdigit() else _unix_time(date, now)
-                found.rows[name] = Row(int(size), *times[date])
+                found.rows[name] = Row(read_size(size), *times[date])
             except ValueError:
                 found.garbled.append(line)
     return found

@@ -2,7 +2,7 @@
 
 import errno
 
-from filebell.sources.base import Look
+from filebell.sources.base import Look, read_size
 from filebell.sources.ftp import decoding, replies
 
 
@@ -38,7 +38,9 @@ def from_size_and_mdtm(path: str, size: str, mdtm: str) -> Look:
     for reply in (size, mdtm):
         if reply[0] != "2":
             return doubt(reply)
-    if not size[4:].strip().isdecimal():
+    try:
+        length = read_size(size[4:].strip())
+    except ValueError:
         return _unreadable(size)
     modified = time_in(mdtm)
-    return _unreadable(mdtm) if modified is None else decoding.entry(path, int(size[4:]), modified)
+    return _unreadable(mdtm) if modified is None else decoding.entry(path, length, modified)

@@ -53,6 +53,11 @@ def is_empty(reply: str) -> bool:
     return reply[:3] in ("450", "550") and nothing and not _says(_DENIED, reply)
 
 
+def is_cut_short(reply: str) -> bool:
+    """Pure-FTPd stops a listing at a limit, and still calls it a success."""
+    return re.search(r"truncated to \d+", reply, re.I) is not None
+
+
 def is_unknown_command(reply: str) -> bool:
     return reply[:3] in ("202", "500", "502", "504")
 

@@ -8,6 +8,7 @@ import threading
 from typing import NamedTuple
 
 from filebell.model import Entry
+from filebell.sources.base import storable_time
 from filebell.sources.ftp.decoding import DAY, HOUR, MINUTE, SECOND, Row
 
 # A write after this long would have moved a file's time by well over an hour.
@@ -64,10 +65,12 @@ class Shifts:
                     after[name] = _Seen(row, now, b"")
             if after:
                 self._folders[folder] = now, after
-        return [
-            Entry(name, row.size, row.time * SECOND, row.time * SECOND, _version(row), earlier)
-            for name, (row, _, earlier) in after.items()
-        ]
+        return [_entry(name, row, earlier) for name, (row, _, earlier) in after.items()]
+
+
+def _entry(name: str, row: Row, earlier: bytes) -> Entry:
+    time = storable_time(row.time * SECOND)
+    return Entry(name, row.size, time, time, _version(row), earlier)
 
 
 def _moved(old: Row, new: Row) -> int:

@@ -9,7 +9,6 @@ from typing import cast
 from filebell.model import Entry
 from filebell.sources.base import Filter, Page, Traits
 from filebell.sources.ftp import shifts
-from filebell.sources.ftp.browser import garbled_cause
 from filebell.sources.ftp.decoding import MINUTE, Contents
 from filebell.sources.ftp.session import FtpSession
 from filebell.sources.remote import walking
@@ -39,12 +38,12 @@ class FtpSource(RemoteSource[FtpSession]):
     async def list_folder(self, folder: str, wants: Callable[[str], bool]) -> Contents:
         """Whole, or not at all: its callers take a file that is not listed for gone."""
         found = cast(Contents, await super().list_folder(folder, wants))
-        if found.garbled:
-            raise OSError(errno.EIO, garbled_cause(found))
+        if found.gap:
+            raise OSError(errno.EIO, found.gap)
         return found
 
     async def walk(self, folder: str, wanted: Filter) -> AsyncGenerator[Page, None]:
-        """A line that cannot be read could be any file's, so its folder counts as partly read."""
+        """Any file could be in a listing's gap, so its folder counts as partly read."""
         partial: dict[str, str] = {}
 
         async def list_lot(lot: walking.Lot) -> Sequence[Contents | OSError]:
@@ -53,8 +52,8 @@ class FtpSource(RemoteSource[FtpSession]):
             for below, place, found in zip(lot, places, results, strict=True):
                 if isinstance(found, Contents):
                     self._note_size(place, found)
-                    if found.garbled:
-                        partial[below] = garbled_cause(found)
+                    if found.gap:
+                        partial[below] = found.gap
             return results
 
         walk = walking.walk(list_lot, folder, wanted, self.calls_at_once, self._folders_a_call)

@@ -15,10 +15,10 @@ from filebell.model import (
     WRITTEN,
     Entry,
 )
+from filebell.sources.base import storable_time
 
 _VERSION = struct.Struct("<qqqQIIII")
 _pack = _VERSION.pack
-_TIME_LIMIT = 2**63 - 1
 
 # A fingerprint is the inode's generation, then a CRC of the content if the file is small.
 GENERATION_BYTES = 4
@@ -41,19 +41,15 @@ def disk_entry(path: str, found: os.stat_result) -> Entry:
     try:
         version = _pack(size, modified, changed, inode, mode, owner, group, links)
     except struct.error:
-        modified = _storable(modified)
-        version = _pack(size, modified, _storable(changed), inode, mode, owner, group, links)
+        modified = storable_time(modified)
+        version = _pack(size, modified, storable_time(changed), inode, mode, owner, group, links)
     return Entry(path, size, modified, changed, version)
 
 
 def share_entry(path: str, found: os.stat_result) -> Entry:
     """Shares make up inode numbers and change times, so only size and time count there."""
-    size, modified = found.st_size, _storable(found.st_mtime_ns)
+    size, modified = found.st_size, storable_time(found.st_mtime_ns)
     return Entry(path, size, modified, modified, _pack(size, modified, 0, 0, 0, 0, 0, 0))
-
-
-def _storable(nanoseconds: int) -> int:
-    return max(-_TIME_LIMIT, min(nanoseconds, _TIME_LIMIT))
 
 
 def same(version: bytes, fingerprint: bytes, probed: Entry, signs: int) -> bool:

@@ -1,12 +1,13 @@
 """Reads a page of a listing, for a fraction of what botocore's parser costs."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import unquote_plus
 from xml.etree import ElementTree
 
 from filebell.model import Entry
+from filebell.sources.base import read_size, storable_time
 
 
 @dataclass
@@ -19,7 +20,9 @@ class Keys:
 
 
 def entry(key: str, size: int, modified: datetime, etag: str) -> Entry:
-    time = int(modified.timestamp()) * 10**9  # Listings have milliseconds, and HEAD has not.
+    moment = modified if modified.tzinfo else modified.replace(tzinfo=UTC)
+    # Listings have milliseconds, and HEAD has not.
+    time = storable_time(int(moment.timestamp()) * 10**9)
     return Entry(key, size, time, time, b"%d:%b" % (size, etag.strip('"').encode()))
 
 
@@ -45,18 +48,18 @@ def decode_end(body: bytes) -> Keys:
 def decode(body: bytes) -> Keys:
     try:
         return _decode(ElementTree.fromstring(body))
-    except (ElementTree.ParseError, KeyError, TypeError, ValueError):
+    except (ElementTree.ParseError, AttributeError, LookupError, TypeError, ValueError):
         raise ConnectionError("the store sent a listing that cannot be read") from None
 
 
 def _decode(page: Any) -> Keys:
     space = page.tag.removesuffix("ListBucketResult")
     key, size, time, etag = (space + tag for tag in ("Key", "Size", "LastModified", "ETag"))
-    name = _unquote if page.findtext(space + "EncodingType") == "url" else str
+    name = _unquote if page.findtext(space + "EncodingType") == "url" else _as_it_is
     files = [
         entry(
             name(item.findtext(key)),
-            int(item.findtext(size)),
+            read_size(item.findtext(size).strip()),
             datetime.fromisoformat(item.findtext(time)),
             item.findtext(etag, ""),
         )
@@ -72,5 +75,11 @@ def _decode(page: Any) -> Keys:
     return Keys(files, prefixes, None if is_last else token)
 
 
-def _unquote(text: str) -> str:
-    return unquote_plus(text, errors="surrogateescape")
+def _as_it_is(text: str | None) -> str:
+    if text is None:
+        raise ValueError("a name is missing")
+    return text
+
+
+def _unquote(text: str | None) -> str:
+    return unquote_plus(_as_it_is(text), errors="surrogateescape")

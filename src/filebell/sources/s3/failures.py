@@ -21,6 +21,7 @@ _BAD_LOGIN = {
     "InvalidClientTokenId",
     "TokenRefreshRequired",
 }
+_PASSING = {"RequestTimeout", "ConditionalRequestConflict", "OperationAborted"}  # 400 and 409.
 _ERRNO = {403: errno.EACCES, 404: errno.ENOENT}
 _NETWORK = exceptions.ConnectionError, exceptions.HTTPClientError, urllib3.exceptions.HTTPError
 
@@ -72,11 +73,12 @@ def _from_reply(error: exceptions.ClientError, endpoint: str) -> OSError:
         return BadLogin(f"{endpoint} refused the login ({code})")
     if code == "RequestTimeTooSkewed":
         return Refused(f"{endpoint} has another time than this machine", "Set the clock.")
-    if status == 412:
+    # The end of an upload in parts may bring its refusal in the body of a 200.
+    if status == 412 or code == "PreconditionFailed":
         return ConditionFailed(words)
     if status == 501:
         return NotSupported(words)
-    if status >= 500 or status == 429:
+    if status >= 500 or status in (408, 429) or code in _PASSING:
         return ConnectionError(f"{endpoint} answered: {words}")
     return OSError(_ERRNO.get(status, errno.EIO), words)
 

@@ -7,6 +7,7 @@ from stat import S_IFDIR, S_IFREG
 from asyncssh import constants as fx
 
 from filebell.model import Entry
+from filebell.sources.base import LARGEST
 from filebell.sources.remote.session import Listing
 from filebell.text import to_name
 
@@ -39,6 +40,7 @@ def _facts(data: bytes, at: int) -> tuple[Facts, int]:
     [flags], at = _number(data, at), at + 4
     if flags & fx.FILEXFER_ATTR_SIZE:
         [size], at = _long_number(data, at), at + 8
+        size = size if size <= LARGEST else None  # Such as -1, for one that is not known.
     if flags & fx.FILEXFER_ATTR_UIDGID:
         at += 8
     if flags & fx.FILEXFER_ATTR_PERMISSIONS:
@@ -66,7 +68,7 @@ def add_names(data: bytes, wants: Callable[[str], bool], listing: Listing, vague
                 kind, at = mode & _KIND, at + 32
             else:
                 (kind, size, seconds), at = _facts(data, at)
-            if kind == S_IFREG and size is not None and seconds is not None:
+            if kind == S_IFREG and size is not None and size <= LARGEST and seconds is not None:
                 files.append(entry(name, size, seconds))
             elif name in (".", ".."):
                 continue

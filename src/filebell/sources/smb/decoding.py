@@ -2,7 +2,7 @@
 
 from codecs import utf_16_le_decode
 from collections.abc import Callable, Iterator
-from struct import Struct, unpack_from
+from struct import Struct, error, unpack_from
 
 from filebell.model import Entry
 from filebell.sources.remote.session import Listing
@@ -24,6 +24,8 @@ class NeedsTags(Exception):
 
 
 def _entry(name: str, size: int, written: int) -> Entry:
+    if size < 0:
+        raise error("a size is negative")
     # A time of 0 is the year 1601, which 64 bits of nanoseconds cannot hold.
     modified = (written - EPOCH) * 100 if EPOCH < written < EPOCH + 2**63 // 100 else 0
     return Entry(name, size, modified, modified, _VERSION.pack(size, written))
@@ -56,6 +58,8 @@ def add_names(
     while step:
         step, written, size, attributes, length, tag = unpack(reply, at)
         raw = reply[at + head : at + head + length]
+        if at < 0 or len(raw) < length:
+            raise error("a name is outside its reply")
         at += step
         try:
             name = utf_16_le_decode(raw, "strict", True)[0]
