@@ -207,6 +207,7 @@ def test_expectations_and_their_holidays(defined, encoding):
         ("actions: {create: load}", "did you mean 'created'?"),
         ("actions: {deleted: mirror}", "deleted has no file to copy"),
         ("after: delete", "w.after: no action would read"),
+        ("after: {move: done}", "w.after: no action would read"),
         ("after: {move: done}, actions: {deleted: load}", "w.after: no action would read"),
         ("after: delete, actions: links", "'links' announces links"),
         ("after: {move: 'ftp://me:hunter2@a/b'}, actions: load", "not a URL"),

@@ -242,7 +242,7 @@ def test_a_wrong_line(line, words):
         ("{url: 'sftp://host', password: a,hunter2}", "not shown"),
         ("{url: 'sftp://host', password:hunter2}", "not shown"),
         ("{url: 'ftp://host', ca_file: a}", "only ftps://, s3://"),
-        ("{url: 'ftps://host', implicit_tls: yes}", "true or false"),
+        ("{url: 'ftps://host', implicit_tls: maybe}", "true or false"),
         ("{url: 'smb://host', key_file: a}", "only sftp://"),
         ("{url: 's3://key:hunter2@bucket'}", "use endpoint, access_key"),
         ("{url: 's3://bucket', password: hunter2}", "not for s3://"),
@@ -301,15 +301,33 @@ def test_no_punctuation_around_a_secret_brings_it_into_a_message(before, after):
     assert SECRET not in said
 
 
-@pytest.mark.parametrize("item", ["- a\n", "a,", "{a: b},"])
+@pytest.mark.parametrize("item", ["- a\n", "a,", "a: b\n", "[]"])
 def test_too_many_values_are_refused_before_any_is_parsed(monkeypatch, item):
     monkeypatch.delattr(yaml_tree, "_Builder")
     faults = []
     assert yaml_tree.read_tree(item * 2_000_001, faults) is None
-    assert "more than 2,000,000 lines, commas and keys" in faults[0].problem
+    assert "more than 2,000,000 values" in faults[0].problem
 
 
 def test_a_misspelt_key_is_not_also_called_missing(defined):
     assert defined.errors("watches: {a: {path: in}}") == [
         "1: watches.a: unknown key 'path'; did you mean 'paths'?"
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cure"),
+    [
+        ("connections: {a: {url: 'ftp://me@host', password: '${PW}'}}", "write {env: NAME}"),
+        ("actions: {a: {http: {url: 'http://host'}}}", "write http: URL"),
+        ("watches: {a: {paths: in, actions: [{command: load}]}}", "define it under actions"),
+    ],
+)
+def test_a_habit_from_other_tools_is_told_our_spelling(defined, text, cure):
+    [error] = defined.errors(text)
+    assert cure in error
+
+
+def test_a_switch_may_be_spelt_as_in_older_yaml(defined):
+    served = defined.read("watches: {a: {paths: in, poll: Yes, enabled: off}}").watches["a"]
+    assert (served.watch.poll, served.enabled) == (True, False)

@@ -19,6 +19,7 @@ _UNUSABLE = re.compile("[\0\ud800-\udfff]")
 _NUMBER = re.compile(r"[0-9]{1,15}(\.[0-9]{1,3})?")
 _STRING = {"type": "string"}
 _AS_TYPED = {"type": ["string", "number", "boolean"]}  # An editor takes 007 for a number.
+_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _CRON_WORDS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -91,9 +92,9 @@ def string(convert: Callable[[Any], Any]) -> Scalar:
 
 
 def _flag(value: Any) -> bool:
-    if (word := text(value).lower()) not in ("true", "false"):
+    if (word := text(value).lower()) not in _SWITCHES:
         raise UsageError("not a switch", "Write true or false.")
-    return word == "true"
+    return _SWITCHES[word]
 
 
 def _timeout(value: str) -> None:
@@ -125,7 +126,9 @@ def _cron(line: str) -> str:
 
 def secret(value: Any) -> str | Json:
     if not isinstance(value, dict | list):
-        return any_text(value)
+        if re.fullmatch(r"\$\{\w+\}", typed := any_text(value)):
+            raise UsageError("variables are not filled in", "Write {env: NAME}.")
+        return typed
     match value if len(value) == 1 else None:
         case {"env": str(variable)}:
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):

@@ -58,10 +58,9 @@ class _Unreadable(Exception):
 def read_tree(text: str, faults: list[Fault]) -> Node | None:
     """None if there is no tree to be had."""
     try:
-        # There is about one for each value, and counting them spares seconds of parsing.
-        if sum(map(text.count, ("\n", ",", ": "))) > MOST_VALUES:
-            problem = f"the file has more than {MOST_VALUES:,} lines, commas and keys; shorten it"
-            raise _Unreadable(None, problem)
+        # Counting punctuation spares seconds of parsing. A colon stands for a key and a value.
+        if sum(map(text.count, ("- ", ",", "["))) + 2 * text.count(": ") > MOST_VALUES:
+            raise _Unreadable(None, f"the file has more than {MOST_VALUES:,} values; shorten it")
         if odd := _UNPRINTABLE.search(text):
             problem = "a character is not printable UTF-8; remove it, or save the file as UTF-8"
             raise _Unreadable(text.count("\n", 0, odd.start()) + 1, problem)

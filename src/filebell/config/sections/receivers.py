@@ -37,6 +37,10 @@ _sender = matching(_ADDRESS, "not an email address", "Write it like filebell@exa
 
 def _web_address(value: Any) -> str | Json:
     if isinstance(value, dict):
+        if "url" in value:
+            raise UsageError(
+                "it takes the address itself", "Write http: URL, with headers beside it."
+            )
         return types.secret(value)
     url = types.text(value).strip()
     try:

@@ -1,5 +1,8 @@
 """The keys of a watch."""
 
+from dataclasses import replace
+from typing import Any
+
 from filebell.config import value_types as types
 from filebell.config.holidays import EXCEPT
 from filebell.config.problems import Place
@@ -7,6 +10,13 @@ from filebell.config.sections.files import LOCATION, READINESS, SELECTION, amoun
 from filebell.config.shapes import Either, Json, Many, Record, one_of
 from filebell.config.value_types import CRON, FLAG, NAME, PERIOD, REMARK
 from filebell.config.values import parse_duration
+from filebell.errors import UsageError
+
+
+def _action_name(value: Any) -> str:
+    if isinstance(value, dict):
+        raise UsageError("expected an action's name", "Define it under actions, and name it here.")
+    return types.name(value)
 
 
 def _check_expectation(body: Json, place: Place) -> None:
@@ -25,7 +35,7 @@ _PATH = Record(
     required=["path"],
     advice=dict.fromkeys(READINESS, "it holds for the whole watch, so put it beside paths"),
 )
-_ACTIONS = Many(NAME)
+_ACTIONS = Many(replace(NAME, convert=_action_name))
 _BY_EVENT = Record(
     {
         "created": (_ACTIONS, "For a new file."),
