@@ -2,7 +2,7 @@ PYTHON ?= python3
 LISTEN ?= 127.0.0.1:8355
 BIN := .venv/bin
 
-.PHONY: test demo console servers bench fuzz clean
+.PHONY: test demo console servers bench fuzz soak clean
 
 test: .venv/dev
 	$(BIN)/ruff check .
@@ -29,6 +29,9 @@ fuzz: .venv/atheris
 
 .venv/atheris: | .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --target $@ atheris
+
+soak: .venv/dev
+	$(BIN)/python -m tests.soak $(SOAK)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

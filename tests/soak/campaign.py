@@ -1,0 +1,76 @@
+"""Sends files and does harm for a while, lets filebell catch up, and gathers the evidence."""
+
+import math
+import signal
+import threading
+import time
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
+
+from tests.soak import faults as harm
+from tests.soak.evidence import Evidence
+from tests.soak.lanes import STORES
+from tests.soak.node import Node
+from tests.soak.senders import Sender
+from tests.soak.world import World
+from tests.support.site import until
+
+_FILES_A_SECOND = 2  # For each watch that is not for bulk.
+_OVERTIME = 90  # For senders and faults that are behind, and again for filebell.
+
+
+def run(root, seed, files, faults, seconds, tell=lambda progress: None):
+    """Returns the folder of evidence."""
+    evidence = Evidence(root / "evidence")
+    with ExitStack() as stack:
+        world = World(stack, evidence)
+        nodes = {store: Node(stack, root / store, store, world, evidence) for store in STORES}
+        watches = [watch for node in nodes.values() for watch in node.watches]
+        senders = {watch: Sender(watch, evidence, seed) for watch in watches}
+        threads = stack.enter_context(ThreadPoolExecutor(64))
+        over, drained = threading.Event(), threading.Event()
+        stack.callback(lambda: (over.set(), drained.set()))
+        list(threads.map(Node.start, nodes.values()))
+
+        def every(pause, chore):
+            while not drained.wait(pause):
+                chore()
+
+        def progress():
+            waiting = {w.name: n for w in watches if (n := len(w.inbox.names())) > 50}
+            tell(f"{sum(s.sent for s in senders.values()):,} files sent; backlogs: {waiting}")
+
+        chores = [
+            threads.submit(every, 30, progress),
+            *(threads.submit(every, 1, node.sample) for node in nodes.values()),
+            *(threads.submit(every, 2, node.hurry) for node in nodes.values()),
+            *(threads.submit(every, 1, watch.sweep) for watch in watches if watch.lane.bulk),
+        ]
+        saboteur = harm.Saboteur(world, nodes, evidence)
+        work = [
+            threads.submit(saboteur.run, planned, over)
+            for planned in harm.plan(seed, faults, seconds).values()
+        ]
+        for watch, sender in senders.items():
+            number = files * watch.lane.bulk / len(STORES) or seconds * _FILES_A_SECOND
+            work.append(threads.submit(sender.run, math.ceil(number), seconds, over))
+        wait(work, seconds + _OVERTIME, FIRST_EXCEPTION)
+        over.set()
+        for task in work:
+            task.result()
+
+        def is_drained():
+            time.sleep(0.3)
+            return not any(watch.inbox.names() for watch in watches)
+
+        with suppress(AssertionError):  # The checker will say what is left.
+            until(is_drained, _OVERTIME)
+        drained.set()
+        for task in chores:
+            task.result()
+        list(threads.map(lambda node: node.stop(signal.SIGTERM), nodes.values()))
+        for watch in watches:
+            watch.collect(world.servers["kafka"])
+        for node in nodes.values():
+            node.read_logs()
+    return evidence.folder

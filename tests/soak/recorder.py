@@ -1,0 +1,41 @@
+"""The user's own code: it reads the files that it is given, and notes what it found.
+
+As a command: recorder.py ACTION RUN PATH...
+"""
+
+import os
+import sys
+import time
+from hashlib import md5
+
+
+def _note(watch, rows, journal="received"):
+    text = "".join("\t".join(map(str, (*row, time.time()))) + "\n" for row in rows)
+    with open(f"{os.environ['SOAK_EVIDENCE']}/{watch}/{journal}", "ab", buffering=0) as file:
+        file.write(text.encode())
+
+
+def call(event):
+    with event.open() as file:
+        digest = md5(file.read()).hexdigest()
+    _note(event.watch, [("python", event.id, event.attempt, event.name, event.size, digest, "")])
+
+
+def _command(action, run, *paths):
+    def told(field):
+        return os.environ["FILEBELL_" + field + "S" * (action == "batch")].split()
+
+    rows, size = [], os.environ.get("FILEBELL_SIZE", "")
+    for path, event_id, attempt in zip(paths, told("ID"), told("ATTEMPT"), strict=True):
+        try:
+            with open(path, "rb") as file:
+                digest = md5(file.read()).hexdigest()
+        except FileNotFoundError:
+            _note(os.environ["FILEBELL_WATCH"], [(run,)], "failed")
+            sys.exit(f"{path} is not there")
+        rows.append((action, event_id, attempt, os.path.basename(path), size, digest, run))
+    _note(os.environ["FILEBELL_WATCH"], rows)
+
+
+if __name__ == "__main__":
+    _command(*sys.argv[1:])
