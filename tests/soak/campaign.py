@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from tests.soak import faults as harm
 from tests.soak.evidence import Evidence
@@ -13,10 +13,10 @@ from tests.soak.lanes import STORES
 from tests.soak.node import Node
 from tests.soak.senders import Sender
 from tests.soak.world import World
-from tests.support.site import until
 
-_FILES_A_SECOND = 2  # For each watch that is not for bulk.
-_OVERTIME = 90  # For senders and faults that are behind, and again for filebell.
+_FILES_A_SECOND = 1  # For each watch that is not for bulk.
+_OVERTIME = 90  # For senders and faults that are behind.
+_STUCK_AFTER = 45
 
 
 def run(root, seed, files, faults, seconds, tell=lambda progress: None):
@@ -59,12 +59,7 @@ def run(root, seed, files, faults, seconds, tell=lambda progress: None):
         for task in work:
             task.result()
 
-        def is_drained():
-            time.sleep(0.3)
-            return not any(watch.inbox.names() for watch in watches)
-
-        with suppress(AssertionError):  # The checker will say what is left.
-            until(is_drained, _OVERTIME)
+        _drain(watches)
         drained.set()
         for task in chores:
             task.result()
@@ -74,3 +69,12 @@ def run(root, seed, files, faults, seconds, tell=lambda progress: None):
         for node in nodes.values():
             node.read_logs()
     return evidence.folder
+
+
+def _drain(watches):
+    """Waits for as long as the folders get emptier. The checker will say what is left."""
+    fewest, deadline = math.inf, math.inf
+    while fewest and time.monotonic() < deadline:
+        if (left := sum(len(watch.inbox.names()) for watch in watches)) < fewest:
+            fewest, deadline = left, time.monotonic() + _STUCK_AFTER
+        time.sleep(0.3)

@@ -53,10 +53,11 @@ class Node:
 
     def start(self):
         def starts():
-            with suppress(AssertionError):  # It exits if it cannot write its ledger.
-                config = self.site.root / "filebell.yaml"
+            config = self.site.root / "filebell.yaml"
+            try:
                 return self.site.serve(None, "-c", config, env=self._environment)
-            self.site.close()
+            except AssertionError:  # It exits if it cannot write its ledger.
+                return self.site.close()
 
         self._served = until(starts, 120)
 

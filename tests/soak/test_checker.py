@@ -28,6 +28,10 @@ CLEAN = {
     "samples": life(),
 }
 ONLY_THE_SECOND = {"w/received": [SECOND], "w/archived": CLEAN["w/archived"][1:]}
+TWO_RUNS = {
+    "w/received": [delivery(run="r1"), delivery(run="r2", time=12), SECOND],
+    "faults": [KILL],
+}
 HOOK = {"w/terms": [("load", 1, "sqlite", "http")]}
 
 
@@ -62,7 +66,8 @@ def first_as(**changes):
         (first_as(event="id2"), "shared id"),
         (also(delivery("id3", 2, time=12)) | {"faults": [KILL]}, "two ids"),
         (also(delivery(time=12)) | {"faults": [KILL]}, "same attempt"),
-        (also(delivery(run="r1", time=9), delivery(run="r2", time=12)) | {"faults": [KILL] * 2}, "two runs"),
+        (TWO_RUNS, "two runs"),
+        (TWO_RUNS | {"w/failed": [("r1", 11)]}, ""),
         (also(REPEAT), "too many repeats"),
         (also(REPEAT) | {"faults": [KILL]}, ""),
         (also(REPEAT, ANOTHER) | {"faults": [KILL]}, "too many repeats"),
