@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from filebell.engine.claim import Claim
 from filebell.sources.local import changing
 from tests.support.simulation import Simulation
 from tests.support.site import tree
@@ -279,3 +280,42 @@ def test_two_links_to_one_large_file_each_fire_once(sim):
     sim.start(move_to=sim.done)
     sim.advance(120)
     assert (sorted(tree(sim.done)), len(sim.calls)) == (["a", "b"], 2)
+
+
+def fail_moves_of_the_first_version(sim):
+    """The name is sent again while its first file is claimed, and that one cannot be archived."""
+
+    def on_step(what, *paths):
+        if what == "rename" and "/done/" in paths[1] and sim.calls[0].id in paths[0]:
+            if len(sim.calls) == 1:
+                sim.drop("a.csv", b"second")
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    sim.start(move_to=sim.done)
+    sim.on_step = on_step
+    sim.drop("a.csv", b"first")
+    sim.advance(30)
+    sim.on_step = lambda *_: None
+
+
+def test_a_handled_file_does_not_fire_again_when_its_move_fails_and_its_name_is_taken(sim):
+    fail_moves_of_the_first_version(sim)
+    sim.advance(90)
+    assert [call.content for call in sim.calls] == [b"first", b"second"]
+    assert (sorted(tree(sim.done).values()), tree(sim.inbox)) == ([b"first", b"second"], {})
+
+
+def test_a_claim_is_not_forgotten_when_its_folder_has_just_vanished(sim, monkeypatch):
+    fail_moves_of_the_first_version(sim)
+    is_held, away = Claim.is_held, sim.root / "away"
+
+    async def vanishing(claim):
+        monkeypatch.setattr(Claim, "is_held", is_held)
+        sim.inbox.rename(away)
+        return await is_held(claim)
+
+    monkeypatch.setattr(Claim, "is_held", vanishing)
+    sim.advance(60)
+    away.rename(sim.inbox)
+    sim.advance(120)
+    assert (sorted(tree(sim.done).values()), tree(sim.inbox)) == ([b"first", b"second"], {})

@@ -57,9 +57,12 @@ class Claim:
         same = self._view.same(version, fingerprint, claimed, MOVED_BY_US)
         return same and claimed.writer != "open"
 
-    async def give_back(self) -> str:
-        """Under a suffixed name if its own has been taken. Returns the name."""
+    async def give_back(self, beside: bool = True) -> str:
+        """Returns the name. If its own is taken and it may go `beside`, that has a suffix."""
         if self.is_in_place:
+            return self._place
+        if not beside:
+            await self._source.rename(self._name, self._place)
             return self._place
         return await transfer.rename_beside(self._source, self._name, self._place, self._event_id)
 

@@ -125,6 +125,9 @@ class Disposer:
             return False
         version = delivery.version, delivery.fingerprint
         if not resumed:
+            # No look at the file follows, and a folder that has just vanished shows no claim.
+            if delivery.standing != "latest" and not await self._root.check():
+                raise _Held("its folder is unavailable")
             if delivery.standing == "replaced" and not delivery.location:
                 delivery.note = "left in place, because a newer version came"
                 return False
@@ -218,8 +221,11 @@ class Disposer:
             await self._give_back(claim, delivery, effects, version)
             raise _Held("its file has changed") from None
         except (OSError, Unavailable):
-            with suppress(OSError):  # It stays claimed, and the next try goes on from there.
-                await self._give_back(claim, delivery, effects, version)
+            # It has been handled, so it may go back only to where it is still known as that.
+            # Otherwise it stays claimed, and the next try goes on from there.
+            if delivery.standing == "latest" or delivery.location:
+                with suppress(OSError):
+                    await self._give_back(claim, delivery, effects, version, beside=False)
             raise
         effects.departed.append(delivery)
 
@@ -229,8 +235,9 @@ class Disposer:
         delivery: Delivery,
         effects: Effects,
         version: tuple[bytes, bytes] | None = None,
+        beside: bool = True,
     ) -> None:
-        name = await claim.give_back()
+        name = await claim.give_back(beside)
         look = await self._root.view.probe_at(name, delivery.relpath)
         # Our two renames changed the file's ctime, which must not pass for a rewrite.
         if name == delivery.place and isinstance(look, Entry):
