@@ -136,3 +136,14 @@ def test_a_function_that_could_not_work_is_refused(stage, write, code, words):
     outcome = stage.run(HANDLE)
     assert outcome.result == "failed"
     assert words in outcome.problem
+
+
+@pytest.mark.parametrize("how", ["def", "async def"])
+def test_a_server_that_is_down_as_the_file_is_opened_is_an_outage(stage, write, how):
+    def down(path):
+        raise ConnectionError("the connection was lost")
+
+    stage.source.open = down
+    write(f"{how} handle(event): event.open()")
+    outcome = stage.run(HANDLE)
+    assert (outcome.result, outcome.problem) == ("outage", "no download (the connection was lost)")

@@ -12,7 +12,7 @@ from typing import Any
 
 from filebell.actions.base import DONE, Outcome, Site
 from filebell.actions.daemons import DAEMONS
-from filebell.actions.event import Event, storable
+from filebell.actions.event import Event, NoDownload, storable
 from filebell.model import Delivery
 
 _KEPT_CHARACTERS, _LONGEST_PROBLEM = 4096, 300
@@ -84,6 +84,8 @@ def summary(error: BaseException) -> str:
 
 
 def _failure(error: BaseException) -> Outcome:
+    if isinstance(error, NoDownload):
+        return Outcome("outage", storable(str(error)))
     theirs = error.__traceback__ and error.__traceback__.tb_next
     lines = traceback.format_exception(type(error), error, theirs)
     return Outcome("failed", summary(error), storable("".join(lines))[-_KEPT_CHARACTERS:])

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, Protocol
 
 from filebell.actions import payload
 from filebell.actions.base import DONE, Outcome, Site
-from filebell.errors import FilebellError
+from filebell.errors import FilebellError, Unavailable, cause
 from filebell.model import Delivery
 from filebell.text import utc
 
@@ -19,6 +19,10 @@ class Giver(Protocol):
 
     def settle(self, delivery: Delivery, outcome: Outcome) -> bool:
         """Says whether the event was still the user's to settle."""
+
+
+class NoDownload(ConnectionError):
+    """The file's server is out of reach, which is no failure of the code that wanted it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +118,10 @@ class Event:
         if file is None and delivery.relpath.endswith("/"):
             raise IsADirectoryError(f"{self.path} is a folder: pass one of event.files to open()")
         below = file.relpath[len(self.relpath) :] if file else ""
-        return source.open(delivery.place + below)
+        try:
+            return source.open(delivery.place + below)
+        except (ConnectionError, TimeoutError, Unavailable) as error:
+            raise NoDownload(f"no download ({cause(error)})") from error
 
     def done(self) -> None:
         """Counts the event as handled now, so that leaving the loop does not repeat it."""
