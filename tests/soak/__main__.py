@@ -3,6 +3,7 @@
 import argparse
 import os
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -20,6 +21,7 @@ options = parser.parse_args()
 if os.geteuid():
     parser.error("it mounts file systems of its own, so run it as root")
 
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # It unmounts and ends its servers.
 root, start = Path(tempfile.mkdtemp(prefix="filebell-soak-")), time.monotonic()
 
 
