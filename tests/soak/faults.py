@@ -61,12 +61,10 @@ class Saboteur:
             self._evidence.note("faults", (fault.target, fault.kind, began, time.time()))
 
     def kill(self, store, seconds):
-        self._nodes[store].stop(signal.SIGKILL)
-        self._nodes[store].start()
+        self._nodes[store].restart(signal.SIGKILL)
 
     def term(self, store, seconds):
-        self._nodes[store].stop(signal.SIGTERM)
-        self._nodes[store].start()
+        self._nodes[store].restart(signal.SIGTERM)
 
     def pause(self, store, seconds):
         with self._nodes[store].paused():

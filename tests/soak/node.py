@@ -52,14 +52,17 @@ class Node:
         staged.rename(staged.with_suffix(".yaml"))
 
     def start(self):
-        def starts():
-            config = self.site.root / "filebell.yaml"
-            try:
-                return self.site.serve(None, "-c", config, env=self._environment)
-            except AssertionError:  # It exits if it cannot write its ledger.
-                return self.site.close()
+        config = self.site.root / "filebell.yaml"
+        self._served = self.site.serve(None, "-c", config, env=self._environment)
 
-        self._served = until(starts, 120)
+    def restart(self, how):
+        def starts():
+            with suppress(AssertionError):  # It exits if it cannot write its ledger.
+                self.start()
+            return self._served or self.site.close()
+
+        self.stop(how)
+        until(starts, 180)
 
     def stop(self, how):
         served, self._served = self._served, None
