@@ -13,12 +13,12 @@ from tests.soak.lanes import STORES
 _SERVERS = "sftp", "ftp", "smb", "s3", "http", "smtp", "kafka", "database"
 # How many of each in a thousand, by target. One target has one fault at a time.
 _SHARES = {
-    **{store: {"kill": 32, "term": 6, "pause": 30} for store in STORES},
+    **{store: {"kill": 25, "term": 4, "pause": 30} for store in STORES},
     **{f"{store} state": {"full": 24} for store in STORES},
     **{f"{store} archive": {"full": 32} for store in STORES},
     **{f"{store} mounts": {"vanish": 32} for store in STORES},
     **{f"{store} config": {"reload": 22} for store in STORES},
-    **{server: {"cut": 50, "freeze": 24, "restart": 12} for server in _SERVERS},
+    **{server: {"cut": 53, "freeze": 24, "restart": 12} for server in _SERVERS},
     "kafka": {"cut": 40, "freeze": 18, "restart": 3},
     "database": {"cut": 40, "freeze": 17, "restart": 10},
 }

@@ -8,7 +8,8 @@ from hashlib import md5
 from tests.soak.lanes import MARKER
 
 _STEMS = "orders-", "two words ", "größe_", "-", "注文"
-_MOST_WAITING = 40_000  # Keeps a bulk sender within its disk while filebell is held up.
+# While filebell is held up, these bound the disk that is used and the time to catch up.
+_MOST_IN_BULK, _MOST_OTHERS = 20_000, 60
 
 
 class Sender:
@@ -24,14 +25,19 @@ class Sender:
         """In bursts, spread over the time."""
         lane, start = self._watch.lane, time.monotonic()
         while self.sent < files and not over.wait(max(0, start + seconds * self.sent / files - time.monotonic())):  # fmt: skip
-            if lane.bulk and self.sent - self._watch.swept > _MOST_WAITING:
-                over.wait(0.2)
+            if self._is_far_ahead():
+                over.wait(0.5)
                 continue
             burst = self._random.randint(1, min(1000, files // 10 + 1) if lane.bulk else 6)
             for _ in range(min(burst, files - self.sent)):
                 getattr(self, self._random.choice(lane.habits))()
             self._evidence.note(f"{self._watch.name}/sent", *self._rows)
             self._rows.clear()
+
+    def _is_far_ahead(self):
+        if self._watch.lane.bulk:
+            return self.sent - self._watch.swept > _MOST_IN_BULK
+        return len(self._inbox.names()) > _MOST_OTHERS
 
     def _new(self):
         is_large = not self._watch.lane.bulk and self._random.random() < 0.1
