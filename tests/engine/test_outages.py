@@ -73,18 +73,20 @@ def test_an_outage_uses_no_retries_even_across_a_restart(sim):
     assert (len(sim.calls), sim.status().failed) == (3, 1)
 
 
-@pytest.mark.parametrize("spoilt", ["inbox", "other"])
-def test_one_watchs_bad_files_do_not_hold_back_another_with_that_receiver(sim, spoilt):
+@pytest.mark.parametrize("sound", ["inbox", "b", "c", "d"])
+def test_bad_files_of_other_watches_do_not_hold_back_one_with_the_same_receiver(sim, sound):
     sim.start()
-    beside = sim.start_beside("other")
+    beside = [sim.start_beside(name) for name in "bcd"]
     sim.fails = lambda call: call.relpath.startswith("bad") and DOWN
-    for number in range(5):
-        sim.drop(f"../{spoilt}/bad{number}")
-    sim.advance(300)
-    sim.drop(f"../{'other' if spoilt == 'inbox' else 'inbox'}/good")
+    for folder in sorted({"inbox", *"bcd"} - {sound}):
+        for number in range(3):
+            sim.drop(f"../{folder}/bad{number}")
+    sim.advance(150)
+    sim.drop(f"../{sound}/good")
     sim.advance(62)
-    beside.cancel()
-    sim.loop.run_until_complete(asyncio.wait([beside]))
+    for task in beside:
+        task.cancel()
+    sim.loop.run_until_complete(asyncio.wait(beside))
     assert [call.relpath for call in sim.calls if call.succeeded] == ["good"]
 
 
