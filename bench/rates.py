@@ -87,11 +87,12 @@ def backlog(bench, title, names, contenders, destination, at_least=None):
         return min(done, len(names)) / seconds
 
     rates = bench.medians({name: name for name in contenders}, measure)
-    show(f"{len(names):,} {title}, let in once the watcher is up and warm", rates, "files/s", 0)
+    title = f"{len(names):,} {title}, let in once the watcher is up and warm"
+    for name in sorted(cut_short):
+        title += f"\n  ({name}: over its first {bench.slow_seconds:g} s, so no loss could show)"
+    show(title, rates, "files/s", 0)
     for name in rates:
         print(f"  {f'CPU of {name}':<42}{1e6 * statistics.median(costs[name]):>12,.0f} us a file")
-    for name in cut_short:
-        print(f"  {name}: the rate of its first {bench.slow_seconds:g} s; losses are not known")
     targets = {camel.SAFE: at_least, camel.DEFAULTS: None}
     for ours in (name for name in contenders if name not in targets):
         for peer in (name for name in targets if name in contenders):
