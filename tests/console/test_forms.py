@@ -150,6 +150,28 @@ def test_errors_stand_beside_their_fields_and_paths_go_one_at_a_time(web, visit)
     assert body(web, "watches", "new") == {"paths": ["one", "three"]}
 
 
+def test_an_action_is_made_and_put_first_by_keyboard(web, visit):
+    add(web, "actions", "old", shell="true")
+    add(web, "watches", "w", paths="in", actions="old")
+    page = visit(web, "/edit/watches/w")
+    created = page.get_by_role("group", name="When a file is created")
+    created.get_by_role("button", name="New action…").press("Enter")
+    page.keyboard.type("new")
+    for _ in range(3):
+        page.keyboard.press("Tab")
+    page.keyboard.type("true")
+    page.get_by_role("textbox", name="Name").press("Enter")
+    expect(created.get_by_role("combobox").nth(1)).to_be_focused()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(created.get_by_role("combobox").first).to_be_focused()
+    page.get_by_role("textbox", name="Description").press("Enter")
+    expect(page).to_have_url(f"{web.url}/watches/w")
+    assert body(web, "actions", "new") == {"command": ["true"]}
+    both = {"created": ["new", "old"], "modified": ["new", "old"]}
+    assert body(web, "watches", "w")["actions"] == both
+
+
 def test_two_editors_get_a_conflict_and_lose_nothing(web, visit):
     add(web, "watches", "w", paths="in", description="first")
     one, other = visit(web, "/edit/watches/w"), visit(web, "/edit/watches/w")
