@@ -84,11 +84,12 @@ def test_fail(site):
 
 def test_a_folder_event(site):
     site.write("job/sub/a.csv")
-    [[content]] = [
-        [event.open(file).read() for file in event.files]
-        for event in filebell.watch(["inbox"], **ONCE, unit="folder")
-    ]
-    assert content == b"data"
+    contents = []
+    for event in filebell.watch(["inbox"], **ONCE, unit="folder"):
+        for file in event.files:
+            with event.open(file) as content:
+                contents.append(content.read())
+    assert contents == [b"data"]
 
 
 def test_close_from_another_thread_ends_the_loop(site):

@@ -99,9 +99,9 @@ def _header(name: str, value: str) -> str:
 def signing_key(secret: str) -> bytes:
     key = secret.encode(errors="surrogateescape")
     if secret.startswith(_KEY_PREFIX):
-        digits = key[len(_KEY_PREFIX) :].rstrip(b"=")
+        digits = key[len(_KEY_PREFIX) :].rstrip(b"=").replace(b"-", b"+").replace(b"_", b"/")
         try:
-            key = b64decode(digits + b"=" * (-len(digits) % 4), b"-_", validate=True)
+            key = b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
         except ValueError:
             problem = f"the secret begins with {_KEY_PREFIX}, but the rest is not base64"
             raise UsageError(problem, "Copy it again from the receiver.") from None

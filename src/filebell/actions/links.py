@@ -44,7 +44,8 @@ class Key(NamedTuple):
     @classmethod
     def read(cls, text: str) -> "Key | None":
         try:  # In either alphabet, since the usual one is awkward in a URL.
-            found = _KEY.fullmatch(b64decode(text.rstrip("=") + "==", "-_"))
+            digits = text.rstrip("=").replace("-", "+").replace("_", "/")
+            found = _KEY.fullmatch(b64decode(digits + "=="))
             return cls(found[1].decode(), found[2], found[3].decode()) if found else None
         except ValueError:
             return None
