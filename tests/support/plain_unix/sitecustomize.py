@@ -25,6 +25,7 @@ for module, names in _ONLY_ON_LINUX.items():
     for name in names.split():
         vars(module).pop(name, None)
 
+os.process_cpu_count = os.cpu_count  # As it is where there is no sched_getaffinity.
 sys.modules.pop("selectors", None)  # It chooses epoll as it is imported.
 sys.modules.update(uvloop=None, inotify_simple=None)
 sysconfig.get_config_vars()  # Its file is named after the platform.
