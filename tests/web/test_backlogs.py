@@ -13,6 +13,7 @@ from tests.support.history import Past, write_history
 
 def backlog(count):
     return [
+        *(Past(watch, f"done-{n}.csv") for watch in ("busy", "calm") for n in range(count)),
         Past("busy", "oldest.csv", "due", action="send"),
         *(Past("busy", f"{n}.csv", "due", action="send") for n in range(count)),
         Past("busy", "stuck.csv", "due", action="load", due_at=4e9),
@@ -44,13 +45,14 @@ def test_only_the_counts_of_a_list_are_capped(any_store, web, monkeypatch):
     assert 'filebell_backlog_events{watch="busy"} 42.0' in web.viewer.get("/metrics").text
 
 
-def test_a_capped_status_costs_no_more_with_a_long_backlog(tmp_path):
+@pytest.mark.parametrize(("name", "most"), [("busy", 10), ("calm", 10), ("calm", None)])
+def test_a_status_costs_no_more_with_a_long_history_or_a_capped_backlog(tmp_path, name, most):
     def steps(count):
         counted, home = [], tmp_path / str(count)
         with Ledger(home) as ledger:
             ledger.write(write_history, backlog(count))
             ledger._store._connection.set_progress_handler(lambda: counted.append(1), 10)
-            ledger.write(statuses, home, ["busy"], False, 10)
+            ledger.write(statuses, home, [name], False, most)
         return len(counted)
 
     assert steps(5000) == pytest.approx(steps(50), rel=0.2)

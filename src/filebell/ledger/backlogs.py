@@ -26,7 +26,9 @@ class Backlog:
 
 def _summary(chosen: ColumnElement[bool], is_limited: bool = False) -> Select[int, str, int, int]:
     listed = select(*events.c["watch_id", "state", "id"]).where(chosen)
-    rows = (listed.limit(arg("most")) if is_limited else listed).subquery()
+    if is_limited:  # Without the order of the index of open events, SQLite walks the history.
+        listed = listed.order_by(events.c.state, events.c.action).limit(arg("most"))
+    rows = listed.subquery()
     groups = rows.c.watch_id, rows.c.state
     return select(*groups, func.count(), func.min(rows.c.id)).group_by(*groups)
 
