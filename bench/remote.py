@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
-from bench.harness import FILEBELL, PROGRAMS, Lossy, compare, show, timed, write_all
+from bench.harness import FILEBELL, PROGRAMS, Lossy, check_number, compare, show, timed, write_all
 from tests.support.proxy import Proxy
 from tests.support.servers.base import program
 from tests.support.servers.ftp import Vsftpd
@@ -125,8 +125,7 @@ def _listing(bench, server, folder, port, files, contenders):
 
     def measure(argv):
         seconds, _ = timed(argv, output, env=environment)
-        if (listed := output.read_bytes().count(b"\n")) != (0 if argv is watch else files):
-            raise Lossy(f"printed {listed} lines for {files} files")
+        check_number(output.read_bytes().count(b"\n"), 0 if argv is watch else files)
         return float(timing.read_text()) if argv is listing else seconds
 
     timing = bench.folder() / "seconds"
