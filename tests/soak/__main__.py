@@ -15,7 +15,7 @@ parser = argparse.ArgumentParser(prog="python -m tests.soak")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--files", type=int, default=1_000_000)
 parser.add_argument("--faults", type=int, default=1000)
-parser.add_argument("--seconds", type=int, default=960, help="over which both are spread")
+parser.add_argument("--seconds", type=int, default=1080, help="over which both are spread")
 parser.add_argument("--keep", action="store_true", help="keep the evidence of a run that passes")
 options = parser.parse_args()
 if os.geteuid():

@@ -5,20 +5,21 @@ import random
 import signal
 import time
 from collections import defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from tests.soak.lanes import STORES
+from tests.support.site import until
 
 _SERVERS = "sftp", "ftp", "smb", "s3", "http", "smtp", "kafka", "database"
-# How many of each in a thousand, by target. One target has one fault at a time.
+# About how many of each in a thousand, by target. One target has one fault at a time.
 _SHARES = {
     **{store: {"kill": 25, "term": 4, "pause": 30} for store in STORES},
     **{f"{store} state": {"full": 24} for store in STORES},
     **{f"{store} archive": {"full": 32} for store in STORES},
     **{f"{store} mounts": {"vanish": 32} for store in STORES},
     **{f"{store} config": {"reload": 22} for store in STORES},
-    **{server: {"cut": 53, "freeze": 24, "restart": 12} for server in _SERVERS},
+    **{server: {"cut": 55, "freeze": 24, "restart": 12} for server in _SERVERS},
     "kafka": {"cut": 40, "freeze": 18, "restart": 3},
     "database": {"cut": 40, "freeze": 17, "restart": 10},
 }
@@ -98,7 +99,13 @@ class Saboteur:
         self._world.links[server].thaw()
 
     def restart(self, server, seconds):
-        with self._world.restarting[server]:
+        def comes_back():
             self._world.servers[server].stop()
             time.sleep(seconds)
-            self._world.servers[server].start()
+            with suppress(AssertionError, OSError):  # Its last process may still hold the port.
+                self._world.servers[server].start()
+                return True
+            return False
+
+        with self._world.restarting[server]:
+            until(comes_back, 600)

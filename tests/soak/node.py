@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -62,14 +63,18 @@ class Node:
             return self._served or self.site.close()
 
         self.stop(how)
-        until(starts, 180)
+        until(starts, 600)
 
     def stop(self, how):
         served, self._served = self._served, None
         if (code := served.process.poll()) is not None:
             self._trouble(f"it ended by itself, with {code}")
-        elif (code := served.stop(how)) and how == signal.SIGTERM:
-            self._trouble(f"it answered SIGTERM with {code}")
+            return
+        with suppress(subprocess.TimeoutExpired):
+            code = served.stop(how)
+        if how == signal.SIGTERM and code != 0:
+            self._trouble(f"its exit code after SIGTERM was {code}")
+        self.site.close()
 
     @contextmanager
     def paused(self):

@@ -95,7 +95,7 @@ class Sender:
         time.sleep(self._random.choice((0, 0, 0.05, 1)) * self._random.random())
         with open(self._inbox.path / name, "ab") as file:
             file.write(content[half:])
-        self._inbox.create(name + MARKER).close()
+        self._inbox.put(name + MARKER, b"", replace=True)
         self._note(name, content)
 
     def marked_again(self):

@@ -3,6 +3,7 @@
 import email
 import email.policy
 import json
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -25,10 +26,22 @@ def _receipt(action, event, when):
     return action, event["id"], event["attempt"], event["name"], event["size"], "", "", when
 
 
+def _reserved(port):
+    """Keeps a port from being given to another program while its server is down."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", port))
+    return holder
+
+
 class _ProxiedBroker(Broker):
     """Clients go to the port that a broker announces."""
 
     announced = None
+
+    @property
+    def other_ports(self):
+        return self.tls_port, self.sasl_port, self._controller
 
     def prepare(self):
         super().prepare()
@@ -87,11 +100,14 @@ class World:
         }
         # Held during a restart, so that a sender always knows whether its upload arrived.
         self.restarting = {name: threading.Lock() for name in self.servers}
+        broker = self.servers["kafka"]
+        for port in *(server.port for server in self.servers.values()), *broker.other_ports:
+            stack.enter_context(_reserved(port))
         self.links = {
             name: stack.enter_context((FtpProxy if name == "ftp" else Proxy)(server.port))
             for name, server in self.servers.items()
         }
-        self.servers["kafka"].announced = self.links["kafka"].port
+        broker.announced = self.links["kafka"].port
         with ThreadPoolExecutor(len(self.servers)) as threads:
             list(threads.map(stack.enter_context, self.servers.values()))
         database = self.servers["database"]
