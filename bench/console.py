@@ -6,7 +6,7 @@ from bench.harness import compare
 PAGES = [
     *("", "?span=30 days"),
     *("watches", "watches?sort=status", "watches?status=failing"),
-    *("watches/quiet", "watches/busy-0", "watches/busy-4"),
+    *("watches/quiet", "watches/busy-0", "watches/busy-2", "watches/busy-4"),
     *("files", "files?sort=detected", "files?watch=quiet", "files?state=failed"),
     *("files?state=due,running,moving", "files?q=needle", "files?q=order", "files?q=absent"),
     *("files/{id}", "files.csv?watch=quiet", "why?path=/in/quiet/needle-1.xml"),

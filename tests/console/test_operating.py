@@ -172,14 +172,14 @@ def test_a_run_is_started_followed_approved_and_rerun(served, visit):
         ["fetch succeeded", "hold succeeded", "alert skipped", "load failed"]
     )
     expect(page.locator("#task-3 pre")).to_have_text("<b>us east</b>")
-    assert "1 workflow failed" in page.request.get("/").text()
+    assert f"/runs/{run.id}" in page.request.get("/").text()
 
     (served.site.root / "mended").touch()
     button(page, "Rerun").click()
     expect(page.locator(".outcome .state")).to_have_text("succeeded")
     expect(button(page, "Rerun")).to_have_count(0)
     assert lines(served.site.root / "trace") == ["fetch 1", "fetch ended"]
-    assert "workflow failed" not in page.request.get("/").text()
+    assert f"/runs/{run.id}" not in page.request.get("/").text()
 
 
 def test_a_run_leads_to_its_child_and_is_cancelled(served, visit):

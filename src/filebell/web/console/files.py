@@ -62,11 +62,16 @@ async def export_files(request: Request, _: Viewer, desk: AtDesk) -> Response:
         while cursor is not None:
             page = await desk.read(search.events, desk.home, wanted, cursor, paging.LARGEST)
             cursor = page.next
-            rows = ([fields[key] for key in _COLUMNS] for fields in map(Line.to_dict, page.items))
-            yield _csv(rows)
+            yield _csv(map(_row, page.items))
 
     headers = {"Content-Disposition": 'attachment; filename="files.csv"'}
     return StreamingResponse(chunks(), headers=headers, media_type="text/csv")
+
+
+def _row(line: Line) -> list[object]:
+    path = line.event.path  # The JSON's has lost any bytes that are not UTF-8.
+    fields = line.to_dict() | {"path": path, "name": path.rpartition("/")[2]}
+    return [fields[key] for key in _COLUMNS]
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> str:

@@ -77,6 +77,7 @@ def _survey(tx: Transaction, catalogue: Catalogue, home: Path, span: str) -> dic
         "concerns": concerns,
         "workflows": len(catalogue.workflows),
         "failed_runs": _failed_runs(tx, catalogue),
+        "broken": {n: why for (s, n), why in catalogue.broken.items() if s == "workflows"},
         "stuck": stalled_runs(tx, home),
         "most": _MOST_CONCERNS,
         "due": sum(status.due + status.running for status in found),
