@@ -144,7 +144,7 @@ def test_a_circle_and_a_second_editor_are_refused_with_the_input_kept(served, vi
     served.api.patch("/workflows/pair", json={"timezone": "Asia/Tokyo"}).raise_for_status()
     page.get_by_role("button", name="Save", exact=True).click()
     page.get_by_role("button", name="Bring in their changes").click()
-    expect(page.get_by_role("textbox", name="Time zone")).to_have_value("Asia/Tokyo")
+    expect(page.get_by_label("Time zone")).to_have_value("Asia/Tokyo")
     save(page, "pair")
     after = stored(served, "pair")
     assert (after["description"], after["timezone"]) == ("mine", "Asia/Tokyo")
