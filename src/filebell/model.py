@@ -82,6 +82,7 @@ class Details(Struct, omit_defaults=True):
     checksum: bytes | None = None  # And of its checksum file.
     facts: dict[str, str] = {}  # What an alert is about: `error`, and more by its kind.
     parameters: dict[str, str] = {}  # Of the run, when an action is a workflow's task.
+    message_id: str = ""  # Of a task, since all the tasks of a run have the same event.
 
 
 class Delivery(Struct, gc=False, eq=False):
@@ -115,6 +116,11 @@ class Delivery(Struct, gc=False, eq=False):
     @property
     def id(self) -> str:
         return event_id(self.number, self.origin.tag)
+
+    @property
+    def message_id(self) -> str:
+        """What a receiver tells a repeat by."""
+        return (self.details and self.details.message_id) or self.id
 
     @property
     def has_file(self) -> bool:

@@ -29,6 +29,7 @@ from filebell.model import Details
 from filebell.sources import Sources
 from filebell.text import valid_unicode
 from tests.support.hotfolders import Hotfolders
+from tests.support.runs import Run
 from tests.support.servers.base import PASSWORD, Server, free_port
 from tests.support.servers.kafka import Broker
 from tests.support.servers.s3 import BUCKET, Minio
@@ -171,6 +172,24 @@ def test_events_with_no_file_and_the_event_format_are_our_own_json(publisher, br
         (events[1].id, "late", ""),
         (events[2].id, "created", "bad\ufffd"),
     ]
+
+
+def test_each_task_of_a_run_has_an_id_of_its_own(site, broker, topic):
+    publish = {"kafka": {"brokers": broker.address, "topic": topic, "format": "event"}}
+    served = site.serve(
+        {
+            "actions": {"close": {"workflow": "close"}},
+            "watches": {"in": {"paths": "inbox", "settle": 0, "actions": ["close"]}},
+            "workflows": {"close": {"tasks": {"a": publish, "b": publish}}},
+        }
+    )
+    site.drop("a.csv")
+    Run.all(served, 1)[0].ends()
+    messages = broker.read(topic)
+    assert sorted((m.body["task"], m.body["name"]) for m in messages) == [
+        (t, "a.csv") for t in "ab"
+    ]
+    assert len({m.headers["filebell-id"] for m in messages}) == 2
 
 
 def test_a_folder_is_one_message_with_its_directories(publisher, broker, topic):

@@ -6,7 +6,9 @@ import signal
 import pytest
 
 from tests.support.runs import Run, held, note
-from tests.support.site import lines, tree, until
+from tests.support.site import FILEBELL, lines, tree, until
+
+WORKER = ("serve", "--listen", "127.0.0.1:0", "--worker", "finance")
 
 STAGES = {
     "actions": {"close": {"workflow": "close"}},
@@ -167,3 +169,47 @@ def test_a_restart_of_postgresql_repeats_nothing(shared_store, postgres, site):
     run.ends()
     assert lines("trace") == ["load 1", "load ended", "last"]
     assert served.stop() == 0
+
+
+@pytest.mark.parametrize("how", ["stopped", "back in time"])
+def test_a_stop_while_postgresql_is_down(shared_store, postgres, site, how):
+    tasks = {"flag": {"wait_file": {"path": "inbox/flag"}}}
+    config = {
+        "actions": {"load": held("load")},
+        "watches": {"in": {"paths": "inbox", "settle": 0, "actions": ["load"]}},
+        "workflows": {"close": {"tasks": tasks}},
+    }
+    served = site.serve(config)
+    Run.start(served, "close").task("flag", "waiting", "no file matches")
+    site.drop("a.csv")
+    until(lambda: lines("trace"))
+    postgres.stop()
+    try:
+        served.says("nothing is lost").process.terminate()
+        served.says("waiting for its actions to end")
+        [lock] = site.root.glob("home/run/*.node")
+        for _ in range(2):  # Its chores meet the outage, and go on.
+            beat = lock.stat().st_mtime
+            until(lambda beat=beat: lock.stat().st_mtime != beat)
+        if how == "stopped":
+            (site.root / "load.go").touch()
+            served.process.wait(60)
+    finally:
+        postgres.start()
+    (site.root / "load.go").touch()
+    assert served.process.wait(60) == 0
+    assert lines("trace") == ["load 1", "load ended"]
+    assert "Traceback" not in served.stderr
+    if how != "stopped":
+        assert [event["state"] for event in site.log()] == ["done"]
+
+
+def test_a_lost_workers_task_waits_for_another_of_its_kind(site):
+    tasks = {"load": {"shell": "echo $NODE >> trace; test $NODE != a || kill -9 $PPID"}}
+    config = {"workflows": {"close": {"worker": "finance", "tasks": tasks}}}
+    run = Run.start(site.serve(config, env={"NODE": "plain"}), "close")
+    site.start(FILEBELL, *WORKER, env=os.environ | {"NODE": "a"}).process.wait(60)
+    run.when(lambda run: "no node with the worker finance" in run["detail"])
+    site.start(FILEBELL, *WORKER, env=os.environ | {"NODE": "b"})
+    run.ends()
+    assert lines("trace") == ["a", "b"]

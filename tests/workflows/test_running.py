@@ -108,7 +108,7 @@ def test_failing_alerting_rerunning_and_cancelling(site):
     assert "has no value" in site.run("start", "slow", "-p", "x", code=2).stderr
     assert served.api.post("/runs/raise", json={"event": "go"}).status_code == 409
     assert served.api.get("/runs/nope").status_code == 404
-    for bad in ({"store": "x"}, {"a b": "x"}, {"a": "x" * 40_000}):
+    for bad in ({"store": "x"}, {"Store.file": "x"}, {"a b": "x"}, {"a": "x" * 40_000}):
         assert (
             served.api.post("/runs", json={"workflow": "slow", "parameters": bad}).status_code
             == 422
@@ -284,3 +284,31 @@ def test_two_nodes_start_a_missed_run_once(site):
     [scheduled] = [run for run in Run.all(first, 2) if run.now()["trigger"] == "schedule"]
     scheduled.ends()
     assert lines("trace").count("02-29 05:07") == 1
+
+
+def test_many_waits_are_told_of_their_files(site):
+    flag = {"wait_file": {"path": "inbox/{n}.flag", "interval": "1h"}}
+    served = site.serve({"workflows": {"close": {"tasks": {"flag": flag}}}})
+    runs = [Run.start(served, "close", n=number) for number in range(40)]
+    for run in runs:
+        run.task("flag", "waiting", "no file matches")
+    for number in range(40):
+        site.drop(f"{number}.flag")
+    for run in runs:
+        run.ends()
+
+
+def test_new_definitions_are_in_effect_when_the_log_says_reloaded(site):
+    def config(words):
+        return {
+            "actions": {"close": {"workflow": "close"}},
+            "watches": {"in": {"paths": "inbox", "settle": 0, "actions": ["close"]}},
+            "workflows": {"close": {"tasks": {"a": note(words)}}},
+        }
+
+    served = site.serve(config("first"))
+    for number in range(3):
+        assert served.reload(config(number))
+        site.drop(f"{number}.csv")
+        until(lambda number=number: len(lines("trace")) > number)
+    assert lines("trace") == ["0", "1", "2"]

@@ -70,7 +70,7 @@ class Letters:
     def _message_id(self, delivery: Delivery) -> str:
         """Mailboxes drop a second message with one id: right after a crash, wrong for a replay."""
         action, domain = crc32(self._action.encode()), self.sender.rpartition("@")[2]
-        return f"<{delivery.id}.{action:08x}.{delivery.rounds}@{domain}>"
+        return f"<{delivery.message_id}.{action:08x}.{delivery.rounds}@{domain}>"
 
 
 def _mailboxes(written: Sequence[str]) -> list[tuple[str, str]]:

@@ -56,7 +56,7 @@ class Poster(Sender[Endpoint]):
             async with self._session.post(
                 access.url,
                 data=body,
-                headers=access.headers(delivery.id, body),
+                headers=access.headers(delivery.message_id, body),
                 allow_redirects=False,
                 proxy=access.proxy,
                 ssl=access.tls,

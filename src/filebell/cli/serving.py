@@ -16,9 +16,10 @@ from filebell.actions.supplies import Supplies
 from filebell.cli.terminal import fill_closed_streams
 from filebell.config import parsers
 from filebell.config.file import DEFAULT, named_path
-from filebell.config.home import home
+from filebell.config.home import home, lend_store
 from filebell.config.keyring import Keyring
 from filebell.engine import loop
+from filebell.engine.locks import NodeLock
 from filebell.engine.node import Node
 from filebell.errors import UsageError, first_of
 from filebell.log import log
@@ -39,6 +40,8 @@ def serve(options: dict[str, Any]) -> None:
     fill_closed_streams()
     # Commands may call `filebell`, also when it runs from a venv that is not on PATH.
     os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
+    if os.environ.get("FILEBELL_HOME"):  # Commands run in another folder.
+        os.environ["FILEBELL_HOME"] = str(home())
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         most = _MOST_DESCRIPTORS if hard < 0 else min(hard, _MOST_DESCRIPTORS)
@@ -105,7 +108,9 @@ async def _run(options: dict[str, Any]) -> None:
         gc.freeze()
         gc.set_threshold(50_000)
 
+    store_file = NodeLock(home(), node.id).store_file
     try:
+        lend_store(store_file)
         async with asyncio.TaskGroup() as tasks:
             opening = tasks.create_task(open_the_doors())
             await service.run()
@@ -113,6 +118,9 @@ async def _run(options: dict[str, Any]) -> None:
             server.stop()
     except BaseExceptionGroup as errors:
         raise first_of(errors) from None
+    finally:
+        with suppress(OSError):
+            store_file.unlink()
 
 
 def _handle_signals(service: Service) -> None:

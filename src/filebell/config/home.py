@@ -1,11 +1,13 @@
 """Where filebell keeps its state."""
 
 import os
+import re
 from pathlib import Path
+from urllib.parse import quote
 
-from filebell.errors import UsageError
+from filebell.errors import UsageError, cause
 
-STORE = "FILEBELL_STORE"
+STORE, STORE_FILE = "FILEBELL_STORE", "FILEBELL_STORE_FILE"
 STORE_EXAMPLE = "postgresql://USER@HOST/DATABASE"
 
 _chosen: str | None = None
@@ -22,7 +24,30 @@ def home() -> Path:
 def store() -> str | None:
     """The URL of the PostgreSQL that holds the ledger, unless the state folder does."""
     url = _chosen or os.environ.get(STORE, "").strip()
+    if not url and (path := os.environ.get(STORE_FILE)):
+        try:
+            return store_url(Path(path).read_text("utf-8-sig", "replace"))
+        except OSError as error:
+            problem = f"cannot read the store's URL from {path}: {cause(error)}"
+            raise UsageError(problem, f"Correct {STORE_FILE}, or set {STORE}.") from None
     return store_url(url) if url else None
+
+
+def lend_store(path: Path) -> None:
+    """Lets commands that call filebell reach this store, with no password in their environment."""
+    if not (url := store()):
+        return
+    has_password = re.search(r"//[^/@]*:[^/@]+@|[?&]password=", url)
+    if not has_password and (password := os.environ.pop("PGPASSWORD", "")):
+        url += f"{'&' if '?' in url else '?'}password={quote(os.fsencode(password), safe='')}"
+    choose_store(url)
+    try:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        with open(path, "wb", opener=private) as file:
+            file.write(os.fsencode(url))
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {cause(error)}") from None
+    os.environ[STORE_FILE] = str(path)
 
 
 def choose_store(url: str) -> None:

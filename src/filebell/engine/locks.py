@@ -14,6 +14,7 @@ _NOTE_BYTES = 1024
 class NodeLock:
     def __init__(self, home: Path, node_id: str) -> None:
         self._path = home / "run" / f"{node_id}.node"
+        self.store_file = self._path.with_suffix(".store")  # For the node's commands.
         self._held: int | None = None
 
     def acquire(self) -> None:
@@ -33,6 +34,7 @@ class NodeLock:
 
     def remove(self) -> None:
         with suppress(OSError):
+            self.store_file.unlink(missing_ok=True)
             self._path.unlink()
         self.release()
 

@@ -1,7 +1,7 @@
 """Applies the config file to the store: at the start, on request, and when it has changed."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from filebell.actions.daemons import in_daemon
@@ -33,7 +33,7 @@ class ConfigFile:
         self._files: Sequence[str] = [path]
         self._tried: Looks = []
         self._alarm, self._asked = Alarm(), False
-        self.on_applied: Callable[[], None] = lambda: None
+        self.on_applied: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
 
     def apply(self) -> None:
         """Blocks. Changes nothing if it raises."""
@@ -91,8 +91,8 @@ class ConfigFile:
                 await asyncio.sleep(5)
                 self._asked = True
         else:
+            await self.on_applied()
             log.info("reloaded %s", self._path)
-            self.on_applied()
 
 
 def _look(files: Sequence[str]) -> Looks:

@@ -2,12 +2,14 @@
 
 import asyncio
 import math
+from contextlib import suppress
 
 from filebell.actions.supplies import Supplies
 from filebell.config.catalogue import Catalogue
 from filebell.config.served import DEFAULT_POOL
 from filebell.engine.alarm import Alarm
 from filebell.engine.node import Node
+from filebell.ledger.store import Busy, Unwritable
 from filebell.service import sharing
 from filebell.service.keeper import Keeper, MakeAction, Wanted
 
@@ -21,7 +23,7 @@ class Crew:
         self._wanted: dict[str, Wanted] = {}
         self._keepers: dict[str, tuple[Keeper, asyncio.Task[None]]] = {}
         self._alarm, self._is_stale = Alarm(), True
-        self._settled, self._stopping = asyncio.Event(), False
+        self.settled, self._stopping = asyncio.Event(), False
 
     def apply(self, catalogue: Catalogue) -> None:
         pool, self._catalogue = self._node.pool, catalogue
@@ -33,6 +35,7 @@ class Crew:
             )
             if section == "watches" and enabled and document.body.get("pool", DEFAULT_POOL) == pool:
                 self._wanted[name] = problem
+        self.settled.clear()
         self.reconsider()
 
     def reconsider(self) -> None:
@@ -41,7 +44,7 @@ class Crew:
 
     async def have_tried(self) -> None:
         """Returns when each watch has listed its folders once, or has failed to."""
-        await self._settled.wait()
+        await self.settled.wait()
         for keeper, _ in list(self._keepers.values()):
             await keeper.tried.wait()
 
@@ -55,12 +58,14 @@ class Crew:
         node, last_seen = self._node, None
         async with asyncio.TaskGroup() as tasks:
             while not self._stopping:
-                seen = await node.books.read(sharing.living_ids, node), node.may_take_over()
-                if self._is_stale or seen != last_seen:
-                    self._is_stale, last_seen = False, seen
-                    await self._settle(tasks)
-                    self._settled.set()
-                    await self._supplies.release(keeping=self._catalogue.actions)
+                with suppress(Busy, Unwritable):  # Only while stopping does the ledger give up.
+                    seen = await node.books.read(sharing.living_ids, node), node.may_take_over()
+                    if self._is_stale or seen != last_seen:
+                        self._is_stale, last_seen, catalogue = False, seen, self._catalogue
+                        await self._settle(tasks)
+                        if catalogue is self._catalogue:
+                            self.settled.set()
+                        await self._supplies.release(keeping=self._catalogue.actions)
                 await self._alarm.wait(_ROLL_CALL)
 
     async def _settle(self, tasks: asyncio.TaskGroup) -> None:

@@ -20,7 +20,7 @@ from filebell.engine.runner import GRACE
 from filebell.errors import FilebellError, first_of
 from filebell.ledger import counters, deadlines, runs, watches
 from filebell.ledger.query import Transaction
-from filebell.ledger.store import Ledger
+from filebell.ledger.store import Busy, Ledger, Unwritable
 from filebell.log import log
 from filebell.operations import definitions
 from filebell.service import pruning
@@ -39,7 +39,7 @@ class Service:
         self._crew = Crew(node, supplies, self._make)
         self._workflows: Any = None
         self._changed, self._stopping = Alarm(), asyncio.Event()
-        self.catalogue = Catalogue()
+        self.catalogue, self._applying = Catalogue(), asyncio.Lock()
         self.is_up = asyncio.Event()
 
     def vet(self, served: ServedWatch) -> None:
@@ -59,6 +59,8 @@ class Service:
     def wake(self) -> None:
         """Something has been written to the store that this node may have to act on."""
         self._node.alarm.ring()
+        if self._workflows:
+            self._workflows.wake()
 
     def reload(self) -> None:
         if self._file:
@@ -76,7 +78,7 @@ class Service:
     async def apply_file(self) -> None:
         """Comes before `run`."""
         if self._file:
-            self._file.on_applied = self.wake
+            self._file.on_applied = self._take_effect
             await in_daemon(self._file.apply)
 
     async def run(self) -> None:
@@ -89,14 +91,24 @@ class Service:
             node.books.patient, node.on_tick = not self._stopping.is_set(), self._on_tick
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    chores = [tasks.create_task(work) for work in (node.run(), central_log.run())]
+                    chores = [tasks.create_task(c()) for c in (self._run_node, central_log.run)]
                     await self._work(tasks)
                     for task in chores:
                         task.cancel()
             except BaseExceptionGroup as errors:
-                raise first_of(errors) from None
+                error = first_of(errors)
+                if not (self._stopping.is_set() and isinstance(error, Busy | Unwritable)):
+                    raise error from None
             log.info("stopped")
             await central_log.store()
+
+    async def _run_node(self) -> None:
+        """The ledger gives up only while stopping, and that must not cut running actions short."""
+        while True:
+            try:
+                await self._node.run()
+            except* (Busy, Unwritable):
+                await asyncio.sleep(1)
 
     async def _work(self, tasks: asyncio.TaskGroup) -> None:
         await self._apply()
@@ -130,11 +142,19 @@ class Service:
     async def _follow_store(self) -> None:
         while True:
             await self._changed.wait()
-            try:
-                await self._apply()
-            except FilebellError as error:
-                log.error("cannot take up the new definitions yet: %s", error)
-                asyncio.get_running_loop().call_later(5, self._changed.ring)
+            await self._take_effect()
+
+    async def _take_effect(self) -> None:
+        """Returns when nothing more can start here under the earlier definitions."""
+        async with self._applying:
+            while True:
+                try:
+                    await self._apply()
+                    break
+                except FilebellError as error:
+                    log.error("cannot take up the new definitions yet: %s", error)
+                    await asyncio.sleep(5)
+        await self._crew.settled.wait()
 
     async def _apply(self) -> None:
         catalogue = await asyncio.to_thread(self._load)

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import aclosing
+from weakref import WeakSet
 
 from filebell.clock import Clock
 from filebell.config.wait import Wait
@@ -20,6 +21,9 @@ from filebell.waiting.target import make_target
 _MISSING_PAUSE = 0.05
 _HEALTH_CHECK = 1.0
 _NET = 60.0
+# However many waits a process has, each of those comes no more often than this a second.
+_MISSING_LOOKS, _CHECKS, _NETS = 100, 20, 2
+_crowd: "WeakSet[Lookout]" = WeakSet()
 
 
 class Lookout(ABC):
@@ -42,6 +46,7 @@ class Lookout(ABC):
 
     def _aim(self, path: str) -> None:
         target = make_target(path, self._wait, self._sources)
+        _crowd.add(self)
         self.view, self._name, self.source = target.view, target.name, target.view.source
         self.agenda, self._listening = Agenda(), False
         self._next_listing = self._next_check = -math.inf
@@ -52,7 +57,17 @@ class Lookout(ABC):
         self.agenda.wake_path(path)
         self._ring()
 
+    def _on_hints(self) -> None:
+        """Of a thousand waits in one folder, a file wakes only those that it concerns."""
+        hints = self.source.hints
+        has_companions = self.agenda.files and self._wait.readiness.companions
+        if hints.lost or hints.folders or has_companions or self.view.heard(hints.files):
+            self._ring()
+        else:
+            hints.files.clear()
+
     def close(self) -> None:
+        _crowd.discard(self)
         self.source.close()
         if self.examiner.verifier:
             self.examiner.verifier.close()
@@ -72,7 +87,7 @@ class Lookout(ABC):
         """Left until a first look has failed, which keeps the wait for a ready file short."""
         if not self._listening and not self._wait.poll:
             self._listening = True
-            self.source.listen(self._ring)
+            self.source.listen(self._on_hints)
             if not self.is_polled:
                 self._next_listing = -math.inf
 
@@ -99,13 +114,16 @@ class Lookout(ABC):
                 log.warning("%s; waiting for it", error.problem)
             self.problem = error.problem
             is_cheap = self.source.traits.has_change_times and not self._wait.poll
-            pause = _MISSING_PAUSE if is_cheap else self._wait.interval
+            pause = self._wait.interval
+            if is_cheap:
+                pause = max(_MISSING_PAUSE, min(pause, len(_crowd) / _MISSING_LOOKS))
             self._next_check = self._clock.now() + pause
 
     async def _check(self) -> None:
         self._check_volume(await self.source.check())
         self._has_answered = True
-        self._next_check = math.inf if self.is_polled else self._clock.now() + _HEALTH_CHECK
+        pause = max(_HEALTH_CHECK, len(_crowd) / _CHECKS)
+        self._next_check = math.inf if self.is_polled else self._clock.now() + pause
         if self.problem:
             self.problem, self._next_listing = None, -math.inf
 
@@ -143,7 +161,8 @@ class Lookout(ABC):
         listed = {entry.path for entry in entries}
         self.agenda.review(listed)
         self.listings, self._just_listed = self.listings + 1, True
-        self._next_listing = self._clock.now() + (self._wait.interval if self.is_polled else _NET)
+        net = max(_NET, len(_crowd) / _NETS)
+        self._next_listing = self._clock.now() + (self._wait.interval if self.is_polled else net)
         await self._on_listing(listed, unreadable)
 
     async def _look_by_name(self, name: str) -> bool:

@@ -22,7 +22,9 @@ from filebell.workflows.turns import Turn
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_TICK, _SHARED_TICK = 0.05, 0.1
+# How often it looks for what other processes have changed: less often after a quiet time.
+_TICK, _SHARED_TICK, _QUIET_TICK = 0.05, 0.1, 0.25
+_QUIET_AFTER = 5.0
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Board:
         self._places, self._alarm = places, Alarm()
         self._tick = _SHARED_TICK if node.ledger.is_shared else _TICK
         self._change: int | None = None
+        self._quiet_from = math.inf
+        self.wake = self._alarm.ring
         self._awaited: defaultdict[int, set[asyncio.Event]] = defaultdict(set)
 
     async def write(
@@ -66,12 +70,13 @@ class Board:
             del self.turns[turn.job]
 
     async def rest(self, until: float) -> None:
-        await self._alarm.wait(max(0.002, min(self._tick, until - time.time())))
+        tick = self._tick if time.monotonic() < self._quiet_from else _QUIET_TICK
+        await self._alarm.wait(max(0.002, min(tick, until - time.time())))
 
     async def look(self) -> News | None:
         if not (news := await self.read(self._look, list(self.turns.values()))):
             return None
-        self._change = news.change
+        self._change, self._quiet_from = news.change, time.monotonic() + _QUIET_AFTER
         for number in news.states.keys() & self._awaited.keys():
             if news.states[number] not in (RUNNING, WAITING):
                 for stopped in self._awaited[number]:

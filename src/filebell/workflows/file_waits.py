@@ -15,6 +15,7 @@ import msgspec
 from filebell import text
 from filebell.config.wait import Wait
 from filebell.detect.wildcards import unquote
+from filebell.engine.alarm import Alarm
 from filebell.errors import TimedOut
 from filebell.model import Entry, full_path
 from filebell.sources import Sources
@@ -35,6 +36,11 @@ class _Part(Waiter):
         self.wait, self._whole = wait, whole
         self.deletions = [one for one in self._lookouts if isinstance(one, Deletion)]
         self.finding: dict[str, Any] | None = None
+
+    async def _look(self) -> list[list[Entry]] | None:
+        found = await super()._look()
+        self._whole.looked.ring()
+        return found
 
     async def _finish(self, found: list[list[Entry]], stamp: int) -> Found:
         paths = [lookout.path for lookout in self._lookouts]
@@ -84,7 +90,7 @@ class FileWait:
         jot: Callable[[str, str], Awaitable[None]],
     ) -> None:
         """`jot` records a note and the memo, or raises if the task is no longer this node's."""
-        self.sources, self._jot = sources, jot
+        self.sources, self._jot, self.looked = sources, jot, Alarm()
         self._parts = [_Part(wait, sources, self) for wait in waits]
         self._memo: dict[str, Any] = json.loads(memo or "{}")
         self._deletions = [one for part in self._parts for one in part.deletions]
@@ -124,6 +130,7 @@ class FileWait:
         while True:
             await asyncio.sleep(pause)
             await self.jot()
+            await self.looked.wait()
             pause = min(2 * pause, _LATER_NEWS)
 
     async def jot(self) -> None:

@@ -33,8 +33,6 @@ from filebell.workflows.plans import Shelf
 from filebell.workflows.turns import Ending, Got, Skip, Turn
 from filebell.workflows.wait_options import make_wait
 
-# Each takes an inotify instance, of which a user has 128. Further waits poll.
-_MOST_LISTENING = 32
 _FRESH = 2.0
 
 
@@ -43,7 +41,6 @@ class Performer:
         self._shelf = Shelf(Catalogue())
         self._board, self._supplies = board, supplies
         self._kept: dict[str, Workflow | ActionDefinition] = {}
-        self._listening = 0
         self._locks = supplies.home / "run"
         self._locks.mkdir(mode=0o700, exist_ok=True)
 
@@ -109,11 +106,8 @@ class Performer:
         connections = self._connections(values.event) + [c for w in works for c in w.connections]
         waits = [make_wait(w, values, connections, turn.graph.timezone, started) for w in works]
         for place, (work, wait) in enumerate(zip(works, waits, strict=True)):
-            looks_once = is_gate and wait.timeout is None and not work.options.get("stop")
-            poll = wait.poll or self._listening >= _MOST_LISTENING
-            waits[place] = replace(wait, timeout=0 if looks_once else wait.timeout, poll=poll)
-        listening = sum(path[0] == "/" for wait in waits if not wait.poll for path in wait.paths)
-        self._listening += listening
+            if is_gate and wait.timeout is None and not work.options.get("stop"):
+                waits[place] = replace(wait, timeout=0)  # It looks once.
         try:
             sources = self._supplies.sources.through(connections)
 
@@ -128,8 +122,6 @@ class Performer:
             return Outcome("failed" if is_lasting else "outage", unquote(cause(error)))
         except FilebellError as error:
             return Outcome("failed", unquote(str(error)))
-        finally:
-            self._listening -= listening
 
 
 def _delivery(turn: Turn, values: Values, parameters: dict[str, str]) -> Delivery:
@@ -146,7 +138,11 @@ def _delivery(turn: Turn, values: Values, parameters: dict[str, str]) -> Deliver
         if is_alert:
             output = next((t.output for t in turn.tasks.values() if t.state == FAILED), "")
             facts |= {"run_state": run.state, "error": story(run), "output": output}
-        delivery.details = msgspec.structs.replace(details, facts=facts, parameters=parameters)
+        # A rerun that fails too has a new alert to send.
+        digest = starting.id_from(run.id, turn.task.name, run.finished if is_alert else None)
+        delivery.details = msgspec.structs.replace(
+            details, facts=facts, parameters=parameters, message_id=f"{delivery.id}-{digest}"
+        )
     return delivery
 
 

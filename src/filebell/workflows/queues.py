@@ -9,8 +9,7 @@ import logging
 import os
 import sqlite3
 from collections.abc import Callable, Collection, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from contextvars import Context
 from typing import Any, TypeVar
 
@@ -19,6 +18,7 @@ from dbos._error import DBOSException
 from sqlalchemy import URL, Engine, create_engine, event
 from sqlalchemy.exc import SQLAlchemyError
 
+from filebell.actions.daemons import in_daemon
 from filebell.engine.node import Node
 from filebell.errors import FilebellError
 from filebell.ledger.run_tasks import Job
@@ -32,6 +32,9 @@ _NAME = "lot"
 _THREADS = 2
 _GATHERING = 0.04
 _DELETED_AT_ONCE = 500
+_POLL = 60.0  # Only a net: a queue is woken whenever the ledger says that it has work.
+# While its database is away, DBOS tries again for ever, with pauses of up to 90 s.
+_DEADLINE, _CLOSING = 30.0, 2.0
 
 
 class _Json(Serializer):
@@ -49,19 +52,18 @@ class Queues:
     def __init__(self, node: Node, work: Callable[[Lot], Coroutine[Any, Any, None]]) -> None:
         self.places = places.served_by(node.workers, node.pool)
         self._node, self._work, self._loop = node, work, asyncio.get_running_loop()
-        self._threads = ThreadPoolExecutor(2, "queues")
         self._is_up = self._gathering = False
         self._to_wake: set[str] = set()
 
-    async def _call(self, call: Callable[[], T]) -> T:
+    async def _call(self, call: Callable[[], T], deadline: float | None = _DEADLINE) -> T:
         try:
-            return await self._loop.run_in_executor(self._threads, call)
-        except (DBOSException, SQLAlchemyError, sqlite3.Error) as error:
-            words = str(getattr(error, "orig", error)).partition("\n")[0]
+            return await asyncio.wait_for(in_daemon(call), deadline)
+        except (DBOSException, SQLAlchemyError, sqlite3.Error, TimeoutError) as error:
+            words = str(getattr(error, "orig", error)).partition("\n")[0] or "no answer"
             raise FilebellError(f"the queues of workflows cannot be used: {words}") from None
 
     async def open(self) -> None:
-        await self._call(self._launch)
+        await self._call(self._launch, deadline=None)  # It cannot be begun twice.
         self._is_up = True
 
     def _launch(self) -> None:
@@ -98,9 +100,8 @@ class Queues:
         DBOS.listen_queues(self.places)
         DBOS.launch()
         for place in self.places:
-            DBOS.register_queue(
-                place, worker_concurrency=places.SLOTS if places.has_slots(place) else None
-            )
+            slots = places.SLOTS if places.has_slots(place) else None
+            DBOS.register_queue(place, worker_concurrency=slots, polling_interval_sec=_POLL)
 
     def _on_sqlite(self) -> Engine:
         path = self._node.home / "queues.db"
@@ -152,7 +153,6 @@ class Queues:
 
     async def recover(self, node_ids: Collection[str]) -> None:
         await self._call(lambda: DBOS.recover_workflows(list(node_ids)))
-        self.wake(self.places)
 
     async def forget_finished(self) -> None:
         def forget() -> int:
@@ -165,8 +165,8 @@ class Queues:
 
     async def close(self) -> None:
         self._is_up = False
-        await asyncio.to_thread(DBOS.destroy, destroy_registry=True)
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        with suppress(FilebellError):
+            await self._call(lambda: DBOS.destroy(destroy_registry=True), _CLOSING)
 
 
 def id_of(job: Job) -> str:

@@ -32,12 +32,14 @@ _GATHERING = 0.05
 _AFTER_AN_ERROR = 1.0
 # DBOS frees a slot a moment after the ledger has said that its task has ended.
 _WAKE_FOR = 0.5
+_WAKE_EVERY = 1.0  # After that, for as long as some job is queued.
 
 
 class Runtime:
     def __init__(self, node: Node, supplies: Supplies) -> None:
         self._node = node
         self._board = Board(node, places.served_by(node.workers, node.pool))
+        self.wake = self._board.wake
         self._performer = Performer(self._board, supplies)
         self._crew = Crew(node.id, self._board, self._performer.perform)
         self._queues = Queues(node, self._crew.work)
@@ -48,7 +50,7 @@ class Runtime:
         self._unsent, self._stopping = Alarm(), False
         self._next_ring = self._next_start = math.inf
         self._queued: list[str] = []
-        self._wake_until = -math.inf
+        self._wake_until = self._woken = -math.inf
         self._said: deque[tuple[str, float | None]] = deque(maxlen=1000)
 
     async def apply(self, catalogue: Catalogue) -> None:
@@ -61,7 +63,6 @@ class Runtime:
             self._watching = asyncio.create_task(_repeat(self._watch))
         if not self._chores:
             await self._queues.open()
-            self._queues.wake(self._queues.places)
             upkeep = Upkeep(self._node, self._board, self._queues)
             self._chores = [asyncio.create_task(_repeat(c)) for c in (self._send, upkeep.turn)]
 
@@ -91,7 +92,8 @@ class Runtime:
             self._say(news.troubled)
             if news.has_unsent:
                 self._unsent.ring()
-        if time.monotonic() < self._wake_until:
+        if (now := time.monotonic()) < self._wake_until or now > self._woken + _WAKE_EVERY:
+            self._woken = now
             self._queues.wake(self._queued)
         if self._stopping:
             self._next_ring = self._next_start = math.inf

@@ -23,12 +23,15 @@ class Upkeep:
         self._trusted: set[str] = set()
         self._started = node.clock.now()
         self._swept = self._pruned = -math.inf
+        self._some_are_queued = False
 
     async def turn(self) -> None:
         now, trusted = self._node.clock.now(), await self._board.read(self._trust)
         if trusted != self._trusted or now > self._swept + _SWEEP_EVERY:
             await self._sweep()
             self._trusted, self._swept = trusted, now
+        if self._some_are_queued:  # The ledger does not show that of a lost node's jobs.
+            self._queues.wake(self._queues.places)
         if now > self._pruned + _PRUNE_EVERY:
             self._pruned = now
             while await self._board.write(runs.prune, self._node.clock.cautious_wall() - KEPT):
@@ -52,6 +55,7 @@ class Upkeep:
         trusted = await self._board.read(self._trust)
         if lost := {node for node in holders.values() if node} - trusted:
             await self._queues.recover(lost)
+        self._some_are_queued = bool(lost) or None in holders.values()
         # As after a power cut, or in a ledger that was copied to another database.
         if dropped := {job: n for job, n in sent.items() if id_of(job) not in holders}:
             await self._board.write(lots.send_again, dropped)

@@ -39,7 +39,7 @@ class Sending:
             return
         self._awaited[delivery] = len(bodies)
         for number, body in enumerate(bodies, 1):
-            headers = [(ID_HEADER, delivery.id)]
+            headers = [(ID_HEADER, delivery.message_id)]
             if len(bodies) > 1:
                 headers.append((PART_HEADER, f"{number}/{len(bodies)}"))
             if not self._offer(body, key, headers, hear):

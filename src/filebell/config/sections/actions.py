@@ -1,5 +1,6 @@
 """The keys of an action."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -17,7 +18,7 @@ from filebell.config.yaml_tree import DEEPEST
 from filebell.errors import UsageError
 
 # A parameter is also the variable FILEBELL_<NAME>, and these are filebell's own settings.
-_RESERVED = ("home", "token", "store", "password", "key", "config")
+_RESERVED = ("home", "token", "store", "store_file", "password", "key", "config")
 _function = types.matching(
     r"(?!\d)\w+(\.\w+)*:(?!\d)\w+(\.\w+)*", "not a function", "Write it like myapp.index:add."
 )
@@ -27,8 +28,10 @@ _parameter = types.matching(
 
 
 def check_parameter_name(name: str) -> None:
-    if _parameter(name).lower() in _RESERVED:
-        problem = f"FILEBELL_{name.upper()} is a setting of filebell, so no parameter has this name"
+    if (setting := re.sub(r"\W", "_", _parameter(name), flags=re.ASCII).lower()) in _RESERVED:
+        problem = (
+            f"FILEBELL_{setting.upper()} is a setting of filebell, so no parameter has this name"
+        )
         raise UsageError(problem, "Choose another.")
 
 
