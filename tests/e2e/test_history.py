@@ -112,3 +112,10 @@ def test_before_any_watch_has_run(site):
     assert site.run("log", "--json").stdout == ""
     assert "no watch has run" in site.run("explain", "inbox/a", code=2).stderr
     assert not (site.root / "home").exists()
+
+
+def test_quick_commands_that_print_the_same_each_keep_their_output(site):
+    for number in range(40):
+        site.write(str(number))
+    site.run("watch", "inbox", "--once", "--settle", "0", "--", "echo", "same")
+    assert [[a["output"] for a in event["attempts"]] for event in site.log()] == [["same\n"]] * 40

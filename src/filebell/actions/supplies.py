@@ -49,7 +49,7 @@ class Supplies:
     stderr: Outlet
     public_url: str = ""  # With no `/` at its end.
     public_url_is_given: bool = False  # Or else it is the listening address.
-    secret_variables: Collection[str] = ()
+    secret_variables: set[str] = field(default_factory=set)  # Running commands' actions share it.
     _shared: dict[str, list[_Shared]] = field(default_factory=dict, init=False)
 
     def _of(self, definition: ActionDefinition) -> _Shared:

@@ -35,7 +35,7 @@ def try_named(name: str, file: str | None, config: str | None) -> tuple[ActionDe
         raise UsageError(f"unknown action {name!r}; {advice}")
     supplies = Supplies(
         home=home(), keyring=keyring, sources=Sources(), stdout=Outlet(1), stderr=Outlet(2),
-        secret_variables=site.secret_variables,
+        secret_variables={*site.secret_variables},
     )  # fmt: skip
     return definition, loop.run(_try(definition, supplies, file))
 

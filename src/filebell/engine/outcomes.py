@@ -68,7 +68,8 @@ class Outcomes:
         if outcome.problem or outcome.output or in_company:
             wall, kept = self._shift.clock.wall(), (outcome.problem, outcome.output)
             # What a batch printed as it succeeded is kept once, with its first event.
-            noted = deliveries if outcome.problem or in_company else deliveries[:1]
+            is_each = outcome.problem or in_company or (action.effort.batch or 1) == 1
+            noted = deliveries if is_each else deliveries[:1]
             self.endings.attempts += [(d.number, action.key, d.attempt, wall, *kept) for d in noted]
         if outcome.result == "outage":
             self._wait_out(action, deliveries, outcome)

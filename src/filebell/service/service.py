@@ -159,7 +159,7 @@ class Service:
     async def _apply(self) -> None:
         catalogue = await asyncio.to_thread(self._load)
         await self._node.books.write(_register, catalogue)
-        self._supplies.secret_variables = catalogue.secret_variables
+        self._supplies.secret_variables.update(catalogue.secret_variables)
         needs_workflows = catalogue.workflows or any(map(_is_durable, catalogue.actions.values()))
         has_runs = await self._node.books.read(runs.any_open)  # They outlive their definitions.
         if not self._workflows and (needs_workflows or has_runs or self._node.workers):
