@@ -128,6 +128,16 @@ def test_events_belong_to_a_run_and_count_before_the_wait(desk):
         desk.ledger.write(operations.raise_event, "go", first, "test")
 
 
+def test_a_raise_after_the_deadline_is_late_though_no_node_was_up(desk, monkeypatch):
+    name = desk.define({"hold": {"wait_event": "go", "timeout": "1h"}}, events=["go"])
+    run_id, later = desk.start(name), time.time() + 7200
+    monkeypatch.setattr(time, "time", lambda: later)
+    desk.ledger.write(operations.raise_event, "go", run_id, "test")
+    assert desk.show(run_id).detail == "the task hold failed: go was not raised within 60 min"
+    desk.ledger.write(operations.rerun, run_id, "test")
+    assert desk.show(run_id).state == "succeeded"
+
+
 def test_timeouts_retries_and_outages(desk, monkeypatch):
     def later(seconds):
         now = time.time() + seconds

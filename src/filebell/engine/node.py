@@ -20,7 +20,7 @@ from filebell.errors import FilebellError
 from filebell.ledger import counters, logbook, nodes, tallies, watches
 from filebell.ledger.nodes import StoredNode
 from filebell.ledger.query import Transaction
-from filebell.ledger.store import Ledger
+from filebell.ledger.store import Busy, Ledger, Unwritable
 
 _TICK = 0.5
 _LATE = 3 * presence.BEAT
@@ -96,7 +96,9 @@ class Node:
                 tasks.create_task(self._beat())
             tasks.create_task(self._prune())
             while True:
-                await self._tick()
+                # The ledger gives up only while stopping, and running actions still get their time.
+                with suppress(Busy, Unwritable):
+                    await self._tick()
                 await self.alarm.wait(_TICK)
 
     async def _beat(self) -> None:

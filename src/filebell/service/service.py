@@ -91,7 +91,7 @@ class Service:
             node.books.patient, node.on_tick = not self._stopping.is_set(), self._on_tick
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    chores = [tasks.create_task(c()) for c in (self._run_node, central_log.run)]
+                    chores = [tasks.create_task(work) for work in (node.run(), central_log.run())]
                     await self._work(tasks)
                     for task in chores:
                         task.cancel()
@@ -101,14 +101,6 @@ class Service:
                     raise error from None
             log.info("stopped")
             await central_log.store()
-
-    async def _run_node(self) -> None:
-        """The ledger gives up only while stopping, and that must not cut running actions short."""
-        while True:
-            try:
-                await self._node.run()
-            except* (Busy, Unwritable):
-                await asyncio.sleep(1)
 
     async def _work(self, tasks: asyncio.TaskGroup) -> None:
         await self._apply()

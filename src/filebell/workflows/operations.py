@@ -54,6 +54,7 @@ def raise_event(tx: Transaction, event: str, run_id: str | None, actor: str) -> 
     for run in chosen:
         # Read again: the end of one run may have begun the next in line.
         course = Course(tx, change, find(tx, run.id))
+        course.ring()  # A deadline has passed even if no node was up to see it.
         course.raise_event(event)
         course.save()
     where = f"the run {chosen[0].id}" if len(chosen) == 1 else f"{len(chosen):,} runs"

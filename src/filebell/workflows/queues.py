@@ -57,7 +57,8 @@ class Queues:
 
     async def _call(self, call: Callable[[], T], deadline: float | None = _DEADLINE) -> T:
         try:
-            return await asyncio.wait_for(in_daemon(call), deadline)
+            async with asyncio.timeout(deadline):
+                return await in_daemon(call)
         except (DBOSException, SQLAlchemyError, sqlite3.Error, TimeoutError) as error:
             words = str(getattr(error, "orig", error)).partition("\n")[0] or "no answer"
             raise FilebellError(f"the queues of workflows cannot be used: {words}") from None
