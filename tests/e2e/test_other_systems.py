@@ -78,6 +78,7 @@ def test_the_service_runs_a_watch_and_a_workflow_on_a_plain_unix(site, plain_uni
         lambda: "no inotify" in json.dumps(served.api.get("/watches/orders").json()) + served.stderr
     )
     assert served.api.get(f"{served.url}/metrics").status_code == 200
+    served.api.close()
     assert served.stop() == 0
     assert "Traceback" not in served.stderr
 
