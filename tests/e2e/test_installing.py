@@ -80,7 +80,9 @@ def test_the_page_on_waiting_has_every_option_that_only_a_wait_has():
 def test_the_links_between_the_docs_lead_somewhere():
     pages = [CHECKOUT / "README.md", *(CHECKOUT / "docs").rglob("*.md")]
     links = [
-        (page, link) for page in pages for link in re.findall(r"\]\(([^)#]+)", page.read_text())
+        (page, link)
+        for page in pages
+        for link in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
     ]
     assert links
     assert [link for page, link in links if not (page.parent / link).exists()] == []
