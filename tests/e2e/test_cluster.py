@@ -57,6 +57,7 @@ def cluster(site, monkeypatch):
         yield Cluster(site, postgres, url)
 
 
+@pytest.mark.timeout(420)
 def test_each_file_has_one_event_through_a_kill_a_freeze_and_a_restart_of_the_database(
     site, cluster
 ):
