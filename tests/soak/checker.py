@@ -150,11 +150,15 @@ class _Watch:
 def _excuses(faults, in_flight, store, receiver):
     """Each as its end, its start, and how many repeats it allows.
 
-    A crash repeats what was in flight. So does a receiver's answer that is lost or not waited
-    for, and while that receiver is frozen, one more try a second may queue up before it.
+    A crash repeats what was in flight, as does a stop while the ledger cannot be written. So does
+    a receiver's answer that is lost or not waited for, and while that receiver is frozen, one more
+    try a second may queue up before it.
     """
+    ledger = "database" if store == "postgresql" else f"{store} state"
+    outages = [(start, end) for target, _, start, end in faults if target == ledger]
     for target, kind, start, end in faults:
-        if target == store and (kind == "kill" or receiver):
+        unrecorded = kind == "term" and any(a <= end and start <= b for a, b in outages)
+        if target == store and (kind == "kill" or unrecorded or receiver):
             yield [end, start, int(in_flight)]
         elif target == receiver:
             yield [end, start, int(in_flight) + int(end - start)]

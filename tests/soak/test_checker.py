@@ -74,6 +74,7 @@ def first_as(**changes):
         (also(REPEAT) | {"faults": [("sqlite", "kill", 1, 2)]}, "too many repeats"),
         (also(REPEAT) | {"faults": [("sqlite", "kill", 13, 14)]}, "too many repeats"),
         (also(REPEAT) | {"faults": [("sqlite", "term", 10.5, 11)]}, "too many repeats"),
+        (also(REPEAT) | {"faults": [("sqlite", "term", 10.5, 11), ("sqlite state", "full", 9, 11)]}, ""),
         (also(REPEAT) | {"faults": [("postgresql", "kill", 10.5, 11)]}, "too many repeats"),
         (also(REPEAT) | HOOK | {"faults": [("http", "cut", 10, 10.1)]}, ""),
         (also(REPEAT) | HOOK | {"faults": [("smtp", "cut", 10, 10.1)]}, "too many repeats"),
