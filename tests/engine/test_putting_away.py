@@ -319,3 +319,19 @@ def test_a_claim_is_not_forgotten_when_its_folder_has_just_vanished(sim, monkeyp
     away.rename(sim.inbox)
     sim.advance(120)
     assert (sorted(tree(sim.done).values()), tree(sim.inbox)) == ([b"first", b"second"], {})
+
+
+def test_a_marker_follows_its_file_though_their_folder_vanished_in_between(sim):
+    def on_step(what, *paths):
+        if what == "renamed" and "/done/" in paths[1]:
+            sim.on_step = lambda *_: None
+            sim.inbox.rename(sim.root / "away")
+
+    sim.start(move_to=sim.done, marker="{name}.done")
+    sim.on_step = on_step
+    sim.drop("a.csv")
+    sim.drop("a.csv.done")
+    sim.advance(30)
+    (sim.root / "away").rename(sim.inbox)
+    sim.advance(90)
+    assert (len(sim.calls), sorted(tree(sim.done))) == (1, ["a.csv", "a.csv.done"])

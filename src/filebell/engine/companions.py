@@ -10,6 +10,7 @@ from filebell.engine.books import Books
 from filebell.engine.recent import Recent
 from filebell.engine.root import Root
 from filebell.engine.verifier import named_files, read_digests
+from filebell.errors import Unavailable
 from filebell.ledger import history
 from filebell.model import Delivery, Entry
 from filebell.sources import transfer
@@ -54,6 +55,8 @@ class Companions:
         [look] = await self._source.stat([place])
         if isinstance(look, OSError):
             raise look
+        if look is None and not await self._root.check():
+            raise Unavailable("its folder is unavailable")
         details = delivery.details
         used = (
             [read_identity(known)[0] for known in (details.marker, details.checksum) if known]
