@@ -91,6 +91,9 @@ class _Watch:
         ids, versions, runs = {}, {}, {}
         failed = {run for run, _ in _rows(self._folder / "failed")}  # A retry is a new run.
         for action, event, attempt, name, size, read, run, when in _rows(self._folder / "received"):
+            if name.startswith("."):
+                self._breach("scratch left", f"{action} left {name}")
+                continue
             self._verdict.counts["deliveries"] += 1
             version = by_size.get((_stem(name), int(size))) if size else read
             if not self._is_whole(name, version, read):

@@ -62,6 +62,7 @@ def first_as(**changes):
         ({"w/archived": [("a.dat", "half", 15), ("a.id2.dat", "A2", 25)]}, "not archived, partial"),
         ({"w/archived": CLEAN["w/archived"][1:]}, "not archived"),
         ({"w/archived": [*CLEAN["w/archived"], ("a.id1.dat", "A1", 16)]}, "archived twice"),
+        (also(delivery(name=".part", size="", read="half")), "scratch left"),
         ({"w/left": [[".claim"]]}, "left behind"),
         (first_as(event="id2"), "shared id"),
         (also(delivery("id3", 2, time=12)) | {"faults": [KILL]}, "two ids"),
