@@ -1,6 +1,8 @@
 PYTHON ?= python3
 LISTEN ?= 127.0.0.1:8355
 BIN := .venv/bin
+# Containers often set this, and then each start of filebell would compile its source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test demo console servers bench fuzz soak clean
 

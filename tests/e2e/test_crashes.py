@@ -1,6 +1,7 @@
 """SIGKILL, on the real process."""
 
 import json
+import os
 import random
 import signal
 import sys
@@ -123,3 +124,14 @@ def test_a_daemon_that_a_finished_command_left_behind_holds_nothing_up(site):
             watch.stop(signal.SIGKILL)
     finally:
         (site.root / "go").touch()
+
+
+def test_a_copy_that_a_crash_cut_short_leaves_nothing_though_its_file_is_replaced(site):
+    with open(site.inbox / "big", "wb") as file:
+        file.truncate(8 << 30)
+    watch = site.watch("--settle", "0", "--copy-to", "copies")
+    until(lambda: os.listdir("copies"))
+    watch.stop(signal.SIGKILL)
+    site.drop("big", b"small")
+    site.once("--copy-to", "copies")
+    assert tree("copies") == {"big": b"small"}

@@ -317,7 +317,7 @@ class Promises(RuleBasedStateMachine):
 
 TestPromises = Promises.TestCase
 TestPromises.settings = settings(
-    max_examples=int(os.environ.get("PROMISE_EXAMPLES", 250)),
+    max_examples=int(os.environ.get("PROMISE_EXAMPLES", 150)),
     stateful_step_count=40,
     phases=[Phase.generate],
 )

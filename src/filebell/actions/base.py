@@ -64,6 +64,9 @@ class Action(ABC):
     async def open(self, site: Site) -> None:
         self.site = site
 
+    async def clear_up(self, deliveries: Sequence[Delivery]) -> None:  # noqa: B027
+        """A crash cut these short, one for each job, and they may never be run again."""
+
     def room(self) -> int:
         """How many events one run can take now."""
         return self.batch

@@ -56,15 +56,22 @@ class Copy(Action):
         for delivery in deliveries:
             report([delivery], await self._copy(delivery))
 
-    async def _copy(self, delivery: Delivery) -> Outcome:
+    async def clear_up(self, deliveries: Sequence[Delivery]) -> None:
+        with suppress(OSError, Unavailable):  # Then the next try, if there is one, discards it.
+            async with asyncio.timeout(_TIDYING_SECONDS):
+                for delivery in deliveries:
+                    scratch = transfer.scratch_for(self._target(delivery), delivery.id)
+                    await transfer.discard(self._destination, scratch)
+
+    def _target(self, delivery: Delivery) -> str:
         day = dated.fill(self._dated, delivery.detected // 1000, self._timezone)
-        target = posixpath.join(day, delivery.relpath.rstrip("/"))
+        return posixpath.join(day, delivery.relpath.rstrip("/"))
+
+    async def _copy(self, delivery: Delivery) -> Outcome:
         with suppress(TimeoutError):
             async with asyncio.timeout(self.effort.timeout):
-                return await self._copy_to(target, delivery)
-        scratch = transfer.scratch_for(target, delivery.id)
-        with suppress(OSError, Unavailable):  # The next try discards it.
-            await asyncio.wait_for(transfer.discard(self._destination, scratch), _TIDYING_SECONDS)
+                return await self._copy_to(self._target(delivery), delivery)
+        await self.clear_up([delivery])
         # No outage: a file that is too large for the time would hold up the others for ever.
         return Outcome("failed", f"a timeout after {text.duration(self.effort.timeout or 0)}")
 

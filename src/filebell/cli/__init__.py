@@ -1,5 +1,6 @@
 """The `filebell` command. Each subcommand is a module, imported only when it is used."""
 
+import gc
 import os
 import re
 import sys
@@ -77,6 +78,7 @@ def filebell() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports and backlogs make many objects and no garbage to find.
     try:
         refuse_windows()
         as_ctmfw = os.path.basename(sys.argv[0]) == "ctmfw"
@@ -98,6 +100,7 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 1
+    gc.freeze()  # Or the exit would search all that was imported.
     sys.exit(code)
 
 

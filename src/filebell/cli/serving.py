@@ -104,9 +104,7 @@ async def _run(options: dict[str, Any]) -> None:
                 extra=logs.EVEN_IF_QUIET | logs.STDERR_ONLY,
             )
         log.info("listening on %s", server.url, extra=logs.EVEN_IF_QUIET)
-        # A backlog makes many objects and no cycles, so most collections would be wasted.
         gc.freeze()
-        gc.set_threshold(50_000)
 
     store_file = NodeLock(home(), node.id).store_file
     try:

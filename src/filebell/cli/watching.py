@@ -32,7 +32,6 @@ def watch(sources: Sequence[str], options: dict[str, Any], command: Sequence[str
     ]
     for number in signals:  # Until the loop takes over, there is nothing to finish.
         signal.signal(number, lambda number, _: os._exit(128 + number if once else 0))
-    gc.set_threshold(50_000)  # Imports and backlogs make many objects and no garbage to find.
     _check_usage(sources, options, command)
     fill_closed_streams()
     logins = Logins(options)

@@ -133,7 +133,7 @@ class Runner:
         self._serve(self._housekeeper.prune())
         if self._is_alone:
             self._serve(self._node.run())
-        opening = self._tasks.create_task(self._open())
+        opening = self._tasks.create_task(self._open(started))
 
         await self._until(lambda: self._stopping or self._is_finished())
         self.interrupted = not self._is_finished()
@@ -143,7 +143,7 @@ class Runner:
     def _serve(self, work: Coroutine[Any, Any, None]) -> None:
         self._services.append(self._tasks.create_task(work))
 
-    async def _open(self) -> None:
+    async def _open(self, started: startup.Started) -> None:
         shift = self.shift
         if self._run_files.commands_are_running():
             log.warning(
@@ -151,6 +151,8 @@ class Runner:
                 self._run_files.commands_lock,
             )
             self._housekeeper.earlier_commands = shift.stirred = True
+        for action in self._routes.actions:
+            await action.clear_up(started.cut_short[action.key])
         await self._courier.reload()
         await (self._tell_of_obstacle() if self._obstacle else self._begin_detecting())
         self._serve(self._courier.run())

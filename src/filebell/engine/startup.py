@@ -19,11 +19,11 @@ from filebell.engine.routes import Routes
 from filebell.engine.shift import Shift
 from filebell.engine.views import Files, archive_of, make_view, own_folders
 from filebell.errors import Unavailable, UsageError
-from filebell.ledger import history, outbox, strays, watches
+from filebell.ledger import history, outbox, states, strays, watches
 from filebell.ledger.query import Transaction
 from filebell.ledger.store import Ledger, has_ledger
 from filebell.ledger.watches import Requests, StoredRoot
-from filebell.model import Origin
+from filebell.model import Delivery, Origin
 from filebell.sources import Sources, transfer
 from filebell.sources.base import Source
 
@@ -35,6 +35,7 @@ class Started:
     run_files: RunFiles
     roots: dict[int, StoredRoot]
     asked: Requests
+    cut_short: dict[str, list[Delivery]]  # By the action's key.
 
 
 async def start(
@@ -85,12 +86,12 @@ async def start(
 
     shift = Shift(watch, stored.id, books, node.clock, once, routes, roots, served)
     run_files = RunFiles(home, stored.id, stored.tag)
-    asked = await books.write(_take_over, shift, receipts.read(run_files.receipts))
+    asked, cut_short = await books.write(_take_over, shift, receipts.read(run_files.receipts))
     receipts.discard(run_files.receipts)
     if obstacle:  # The claim has cleared it.
         await books.write(watches.blame, stored.id, node.id, obstacle)
     books.patient = node.books.patient = not once
-    return Started(shift, stored.name, run_files, stored_roots, asked)
+    return Started(shift, stored.name, run_files, stored_roots, asked, cut_short)
 
 
 def _views(watch: Watch, sources: Sequence[Source], home: Path) -> list[Files]:
@@ -120,15 +121,19 @@ def _with_former_folders(
 
 def _take_over(
     tx: Transaction, shift: Shift, progress: tuple[receipts.Attempts, receipts.Attempts]
-) -> Requests:
+) -> tuple[Requests, dict[str, list[Delivery]]]:
     watches.define(tx, shift.watch_id, shift.watch, shift.served)
     for root_id, root in shift.roots.items():
         watches.use_root(tx, root_id, root.origin.prefix, root.volume)
+    cut_short = {}
+    for action in shift.routes.actions:
+        queue = outbox.Queue(shift.watch_id, states.RUNNING, action.key)
+        cut_short[action.key] = outbox.due(tx, queue, shift.origins, 0, action.effort.jobs)
     outbox.resume(tx, shift.watch_id, *progress)
     strays.explain(tx, shift.watch_id)
     if shift.once:
         history.retry_all(tx, shift.watch_id, parked_too=False)
-    return watches.requests(tx, shift.watch_id)
+    return watches.requests(tx, shift.watch_id), cut_short
 
 
 def _refuse_overlap(views: Sequence[Files]) -> None:
