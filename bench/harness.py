@@ -62,7 +62,8 @@ class Bench:
 
     def environment(self):
         os.sync()  # Or one contender's syncs would pay for what the last one wrote.
-        return {**os.environ, "FILEBELL_HOME": str(self.folder())}
+        # Containers often unbuffer Python's output, which would cost a loop two writes a line.
+        return {**os.environ, "PYTHONUNBUFFERED": "", "FILEBELL_HOME": str(self.folder())}
 
     def medians(self, contenders, measure):
         """Takes turns, so that a slow minute on the machine falls on all alike."""

@@ -11,7 +11,7 @@ from filebell.actions.receipts import Receipts
 from filebell.config.definitions import Effort
 from filebell.model import Delivery
 
-_LARGEST_LOT = 16_384
+_LARGEST_LOT = 4096
 
 
 class Handover(Action):

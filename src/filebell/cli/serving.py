@@ -104,7 +104,8 @@ async def _run(options: dict[str, Any]) -> None:
                 extra=logs.EVEN_IF_QUIET | logs.STDERR_ONLY,
             )
         log.info("listening on %s", server.url, extra=logs.EVEN_IF_QUIET)
-        gc.freeze()
+        gc.collect()
+        gc.freeze()  # What is left of the start stays, and need not be searched again.
 
     store_file = NodeLock(home(), node.id).store_file
     try:

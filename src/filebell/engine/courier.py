@@ -127,18 +127,9 @@ class Courier:
                 lane.backlog = True
                 self.alarm.ring()
 
-    @property
-    def _first_lane(self) -> _ActionLane:
-        return self._lanes[self.first_actions.get("created", NO_ACTION)]
-
-    @property
-    def first_batch(self) -> int:
-        """How many new files one run of their first action can take."""
-        return self._first_lane.action.batch
-
     async def catch_up(self) -> None:
         """Gives an action that takes events in bulk a moment to be free for the next lot."""
-        lane = self._first_lane
+        lane = self._lanes[self.first_actions.get("created", NO_ACTION)]
         if (
             lane.action.batch >= _BULK
             and (lane.running or lane.backlog)

@@ -100,19 +100,17 @@ class Tracker:
     async def step(self) -> None:
         """Deals with the files that are due for a look, up to a number."""
         due = self._agenda.take(self._clock.now(), _STEP)
-        # Each commit writes pages all over the ledger, so fewer and larger ones cost less a file.
-        chunk = min(max(CHUNK, self._courier.first_batch), BACKLOG)
-        if len(due) <= chunk:
+        if len(due) <= CHUNK:
             await self._admit(*await self._examine(due))
             return
         if len(due) > BACKLOG:
             self._root.source.expect_backlog()
         # Each chunk is probed while the one before it is recorded.
-        examining = asyncio.create_task(self._examine(due[:chunk]))
+        examining = asyncio.create_task(self._examine(due[:CHUNK]))
         try:
-            for start in range(chunk, len(due) + chunk, chunk):
+            for start in range(CHUNK, len(due) + CHUNK, CHUNK):
                 examined = await examining
-                examining = asyncio.create_task(self._examine(due[start : start + chunk]))
+                examining = asyncio.create_task(self._examine(due[start : start + CHUNK]))
                 await asyncio.sleep(0)
                 await self._admit(*examined)
         finally:
