@@ -5,7 +5,7 @@ import pytest
 from tests.soak import campaign
 from tests.soak.checker import check
 
-# A crash during a copy leaves its hidden scratch file, if that version is then overwritten.
+# A copy's scratch file stays if its destination is down and its version is then overwritten.
 KNOWN = {"scratch left"}
 
 
