@@ -221,6 +221,7 @@ def test_the_why_box_explains_a_file(served, visit):
         served.site.inbox / "skipped.tmp": "*.tmp",
         "bad.csv": "exit 3",
         "/etc/passwd": "not in a watched folder",
+        "nothing.csv": "No watched folder has had a file of that name",
     }.items():
         page.get_by_label("Why has this file not fired?").fill(str(path))
         button(page, "Explain").click()

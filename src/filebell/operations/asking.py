@@ -16,6 +16,8 @@ def why(ledger: Ledger, path: str, watch_names: Sequence[str] = ()) -> list[Expl
         found = asyncio.run(explain(ledger, path, list(watch_names)))
     except OSError as error:
         raise UsageError(f"cannot look at that path: {cause(error)}", "Check it.") from None
+    if not found and "/" not in path:
+        raise NotFound("no watched folder has had a file of that name", "Check its spelling.")
     if not found:
         raise NotFound("that path is not in a watched folder", "The list of watches has them.")
     return found

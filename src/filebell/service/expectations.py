@@ -3,6 +3,8 @@
 import asyncio
 import hashlib
 import math
+import re
+from contextlib import suppress
 from datetime import date, datetime, time
 
 from filebell import text
@@ -18,6 +20,7 @@ from filebell.ledger.deadlines import Standing
 from filebell.ledger.query import Transaction
 from filebell.log import log
 
+_DEADLINE_IN_WORDS = re.compile(r"(?<= by )\d{4}-\d\d-\d\d \d\d:\d\d:\d\d [+-]\d{4}(?=, and )")
 _LONGEST_SLEEP = 30.0  # The wall clock may be set meanwhile.
 _WHILE_LATE = 1.0
 _MOST_CAUGHT_UP = 100
@@ -33,6 +36,17 @@ def next_deadline(expected: Expectation, timezone: str | None, after: float) -> 
         next_day = datetime.combine(date.fromordinal(day.toordinal() + 1), time(), zone)
         deadline = next_day.timestamp() + expected.every
     return deadline
+
+
+def in_readers_zone(words: str) -> str:
+    """The words for what is late are stored with their deadline in the watch's zone."""
+
+    def convert(found: re.Match[str]) -> str:
+        with suppress(ValueError, OverflowError):
+            return text.moment(datetime.fromisoformat(found[0]).timestamp())
+        return found[0]
+
+    return _DEADLINE_IN_WORDS.sub(convert, words) if ", and " in words else words
 
 
 async def keep(runner: Runner, expectations: tuple[Expectation, ...]) -> None:
@@ -109,7 +123,7 @@ class _Judge:
             if expected.min_files == 1 and name
             else f"{text.count(expected.min_files, 'file')} {name and 'matching ' + name}".strip()
         )
-        words = f"late: expected {wanted} by {when:%F %H:%M:%S %Z}, and {len(found) or 'none'} came"
+        words = f"late: expected {wanted} by {when:%F %H:%M:%S %z}, and {len(found) or 'none'} came"
         if unseen := self._runner.blind_spot():
             words += f", as far as filebell can see: {unseen}"
 

@@ -22,6 +22,7 @@ from filebell.config import parsers
 from filebell.config.catalogue import NOUNS
 from filebell.errors import UsageError
 from filebell.operations.listing import MOST_COUNTED
+from filebell.service.expectations import in_readers_zone
 from filebell.web.access import csrf_token
 from filebell.web.replies import Refusal
 
@@ -85,7 +86,9 @@ def _segment(name: str) -> str:
 
 def _inert(value: Any) -> Any:
     """A name with a control character or a byte that is not UTF-8 is shown with its escape."""
-    return text.inert(value) if type(value) is str else "" if value is None else value
+    if type(value) is str:
+        return in_readers_zone(text.inert(value))
+    return "" if value is None else value
 
 
 @cache
