@@ -83,7 +83,8 @@ def test_three_events_and_no_repeat_between_runs(site, folder, sign_in):
     folder.put("eu/a b.csv", b"two", mtime=1.7e9 + 2)
     assert once() == [("modified", url)]
     folder.remove("eu/a b.csv")
-    assert once() == [("deleted", url)]
+    # It takes three listings, and a slow run leaves the last for the next.
+    assert until(once) == [("deleted", url)]
 
 
 def test_markers_checksums_and_explain(site, folder, sign_in):

@@ -5,6 +5,8 @@ import signal
 
 import pytest
 
+from filebell.ledger import nodes
+from filebell.ledger.store import Ledger
 from tests.support.runs import Run, held, note
 from tests.support.site import FILEBELL, lines, tree, until
 
@@ -179,6 +181,11 @@ def test_a_stop_while_postgresql_is_down(shared_store, postgres, site, how):
         "watches": {"in": {"paths": "inbox", "settle": 0, "actions": ["load"]}},
         "workflows": {"close": {"tasks": tasks}},
     }
+
+    def heartbeats():
+        with Ledger(site.root / "home") as ledger:
+            return [node.seen for node in ledger.read(nodes.read_all)]
+
     served = site.serve(config)
     Run.start(served, "close").task("flag", "waiting", "no file matches")
     site.drop("a.csv")
@@ -196,6 +203,9 @@ def test_a_stop_while_postgresql_is_down(shared_store, postgres, site, how):
             served.process.wait(60)
     finally:
         postgres.start()
+    if how != "stopped":  # A node that is stopping does not wait to connect again.
+        seen = heartbeats()
+        until(lambda: heartbeats() != seen)
     (site.root / "load.go").touch()
     assert served.process.wait(60) == 0
     assert lines("trace") == ["load 1", "load ended"]
